@@ -1,0 +1,1 @@
+bearingd_add_folders(.)
