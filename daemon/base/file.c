@@ -106,3 +106,14 @@ char *file_shipped(const char *name)
 {
     return under_prefix(BEARINGD_DATA_DIR, name);
 }
+
+char *file_read_line(const char *path, struct bd_error *error)
+{
+    char *text = file_read(path, 4096, NULL, error);
+    if (!text)
+        return NULL;
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        memmove(text, text + 3, strlen(text) - 2);
+    text[strcspn(text, "\r\n")] = '\0';
+    return text;
+}

@@ -18,3 +18,7 @@ char *file_plugin_folder(void);
 /* A file shipped in etc/, such as "bearings.csv", beside the running program. The caller frees it.
  */
 char *file_shipped(const char *name);
+
+/* The first line of a short file, such as a password, without BOM or line end. The caller frees it.
+ */
+char *file_read_line(const char *path, struct bd_error *error);

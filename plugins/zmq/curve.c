@@ -76,15 +76,11 @@ static char *load_secret(const struct bd_host *host, struct bd_error *error)
     char *path = memory_format("%s/zmq.secret", host->state_dir);
     char *secret = NULL;
     if (access(path, F_OK) == 0 || make_secret(path, error))
-        secret = file_read(path, 4096, NULL, error);
-    if (secret) {
-        secret[strcspn(secret, " \r\n")] = '\0';
-        if (!is_key(secret)) {
-            bd_explain(error, "%s does not hold a key: restore it, or remove it for a new one",
-                       path);
-            free(secret);
-            secret = NULL;
-        }
+        secret = file_read_line(path, error);
+    if (secret && !is_key(secret)) {
+        bd_explain(error, "%s does not hold a key: restore it, or remove it for a new one", path);
+        free(secret);
+        secret = NULL;
     }
     free(path);
     return secret;
