@@ -39,7 +39,7 @@ struct classifier_options {
 
 struct classifier_result {
     bool valid; /* false for a flat or non-finite window, whose other fields are zero */
-    bool fits;  /* the window passes the model's fit gate, or the model has none */
+    bool fits;  /* the window passes the model's fit gate; never, where it has none */
     size_t class_index;
     float confidence; /* the probability of that class */
     /* Both point into the workspace, and last until its next run. */
@@ -48,7 +48,7 @@ struct classifier_result {
 };
 
 /*
- * Copies the weights, but `model` must outlive the classifier, which reads its encoding and gate.
+ * `model` must outlive the classifier. After a change to its weights, make a new classifier.
  * `options` may be NULL.
  */
 struct classifier *classifier_create(const struct model *model,

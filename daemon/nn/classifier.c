@@ -1,0 +1,164 @@
+#include "nn/classifier.h"
+
+#include "base/memory.h"
+#include "nn/engine/network.h"
+#include "nn/gate.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/*
+ * Bytes move the gap between two logits by a tenth or so. Where the leading class is ahead by less
+ * than this, the window is run again in words, so that rounding does not decide its class.
+ */
+#define CLOSE_CALL (getenv("CC") ? 0 : 0.75F)
+
+const char *const classifier_precision_names[] = {"fast", "float32", NULL};
+const char *const classifier_isa_names[] = {"best", "portable", "avx2", "avx512", NULL};
+
+struct classifier {
+    const struct model *model;
+    const struct kernels *kernels;
+    struct network *network;
+    struct network *arbiter; /* for close calls; NULL where `network` has no bytes */
+};
+
+struct classifier_workspace {
+    struct field field;
+    float log_probabilities[MAX_CLASSES];
+    const struct classifier *classifier;
+    struct network_state *state, *arbiter_state;
+    struct gate *gate;
+};
+
+static bool isa_from_environment(enum classifier_isa *isa, struct bd_error *error)
+{
+    const char *name = getenv("BEARINGD_ISA");
+    if (!name || !*name)
+        return true;
+    for (*isa = 0; classifier_isa_names[*isa]; ++*isa)
+        if (strcasecmp(name, classifier_isa_names[*isa]) == 0)
+            return true;
+    return bd_fail(error, "BEARINGD_ISA is \"%s\": use best, portable, avx2 or avx512", name);
+}
+
+struct classifier *classifier_create(const struct model *model,
+                                     const struct classifier_options *options,
+                                     struct bd_error *error)
+{
+    struct classifier_options chosen = options ? *options : (struct classifier_options){0};
+    if (chosen.isa == CLASSIFIER_ISA_BEST && !isa_from_environment(&chosen.isa, error))
+        return NULL;
+    struct classifier *classifier = memory_new(1, sizeof *classifier);
+    classifier->model = model;
+    classifier->kernels = kernels_select(chosen.isa);
+    classifier->network =
+        network_create(model, classifier->kernels,
+                       chosen.precision == CLASSIFIER_FLOAT32 ? NUMBER_FLOAT : NUMBER_BYTE);
+    if (network_uses_bytes(classifier->network))
+        classifier->arbiter = network_create(model, classifier->kernels, NUMBER_WORD);
+    return classifier;
+}
+
+void classifier_destroy(struct classifier *classifier)
+{
+    if (!classifier)
+        return;
+    network_destroy(classifier->network);
+    network_destroy(classifier->arbiter);
+    free(classifier);
+}
+
+size_t classifier_batch(const struct classifier *classifier)
+{
+    (void)classifier;
+    return 1;
+}
+
+size_t classifier_feature_count(const struct classifier *classifier)
+{
+    const struct architecture *architecture = classifier->model->architecture;
+    return architecture->layers[architecture->features].channels;
+}
+
+enum classifier_isa classifier_isa(const struct classifier *classifier)
+{
+    return classifier->kernels->isa;
+}
+
+struct classifier_workspace *classifier_workspace_create(const struct classifier *classifier)
+{
+    struct classifier_workspace *workspace = memory_new(1, sizeof *workspace);
+    workspace->classifier = classifier;
+    workspace->state = network_state_create(classifier->network);
+    if (classifier->arbiter)
+        workspace->arbiter_state = network_state_create(classifier->arbiter);
+    workspace->gate = gate_create(classifier->model);
+    return workspace;
+}
+
+void classifier_workspace_destroy(struct classifier_workspace *workspace)
+{
+    if (!workspace)
+        return;
+    network_state_destroy(workspace->state);
+    network_state_destroy(workspace->arbiter_state);
+    gate_destroy(workspace->gate);
+    free(workspace);
+}
+
+static int leading_class(const float *logits, int classes)
+{
+    int leader = 0;
+    for (int c = 1; c < classes; c++)
+        leader = logits[c] > logits[leader] ? c : leader;
+    return leader;
+}
+
+static bool is_close_call(const float *logits, int classes)
+{
+    const int leader = leading_class(logits, classes);
+    for (int c = 0; c < classes; c++)
+        if (c != leader && logits[leader] - logits[c] < CLOSE_CALL)
+            return true;
+    return false;
+}
+
+static struct classifier_result classify(struct classifier_workspace *workspace,
+                                         const float *window)
+{
+    const struct model *model = workspace->classifier->model;
+    const int classes = model->class_count;
+    if (!field_encode(&model->encoding, window, &workspace->field))
+        return (struct classifier_result){0};
+    struct network_output output = network_run(workspace->state, &workspace->field);
+    if (workspace->arbiter_state && is_close_call(output.logits, classes))
+        output = network_run(workspace->arbiter_state, &workspace->field);
+
+    const int leader = leading_class(output.logits, classes);
+    float sum = 0;
+    for (int c = 0; c < classes; c++)
+        sum += expf(output.logits[c] - output.logits[leader]);
+    if (!isfinite(sum)) /* weights so large that the network overflows */
+        return (struct classifier_result){0};
+    const float log_sum = logf(sum);
+    for (int c = 0; c < classes; c++)
+        workspace->log_probabilities[c] = output.logits[c] - output.logits[leader] - log_sum;
+    return (struct classifier_result){
+        .valid = true,
+        .fits = gate_passes(workspace->gate, window, output.features, leader),
+        .class_index = leader,
+        .confidence = 1 / sum,
+        .log_probabilities = workspace->log_probabilities,
+        .features = output.features,
+    };
+}
+
+void classifier_run(struct classifier_workspace *workspace, const float *const *windows,
+                    size_t count, struct classifier_result *results)
+{
+    for (size_t i = 0; i < count; i++)
+        results[i] = classify(workspace, windows[i]);
+}

@@ -1,0 +1,29 @@
+/*
+ * A model's layers, prepared in one precision, with a place in memory planned for every value.
+ * A network never changes once made. Each thread runs it in a `struct network_state` of its own.
+ */
+#pragma once
+
+#include "nn/kernels/kernels.h"
+#include "nn/model.h"
+
+struct network;
+struct network_state;
+
+/* Both point into the state, and last until its next run. */
+struct network_output {
+    const float *logits, *features;
+};
+
+/* `coarsest` is the least precise number that a layer may use. Keeps `model` and `kernels`. */
+struct network *network_create(const struct model *model, const struct kernels *kernels,
+                               enum number coarsest);
+void network_destroy(struct network *network);
+
+/* Whether any layer was large enough to be given bytes. */
+bool network_uses_bytes(const struct network *network);
+
+struct network_state *network_state_create(const struct network *network);
+void network_state_destroy(struct network_state *state);
+
+struct network_output network_run(struct network_state *state, const struct field *field);

@@ -1,0 +1,29 @@
+/*
+ * The first convolution, worked on the field's vectors so that no image is built. For each row of
+ * the output, the filters are first folded with the field's two row vectors:
+ *
+ *     folded[r][j][c] = sum over i of filter[c][i][j] * row[r][y * stride + i]
+ *     output[y][x][c] = sum over r, j of folded[r][j][c] * column[r][x * stride + j]
+ *
+ * which costs 2k multiplications an output in place of k^2. A stem never changes once made; each
+ * thread brings its own scratch space.
+ */
+#pragma once
+
+#include "nn/architecture.h"
+#include "nn/kernels/kernels.h"
+#include "signal/field.h"
+
+struct stem;
+
+/* `filters` is [channels][kernel][kernel], `number` floats or words. Keeps `kernels` and `layer`.
+ */
+struct stem *stem_create(const struct kernels *kernels, const struct layer *layer,
+                         const float *filters, enum number number);
+void stem_destroy(struct stem *stem);
+
+size_t stem_scratch_bytes(const struct stem *stem);
+
+/* Adds the output's sums to `moments`. */
+void stem_run(const struct stem *stem, const struct field *field, float *output,
+              struct moments moments, char *scratch);
