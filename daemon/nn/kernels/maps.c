@@ -50,7 +50,8 @@ INLINE floats sigmoid(floats x)
     ints whole = nearest(power);
     floats rest = (power - __builtin_convertvector(whole, floats)) * ln2;
     floats series = splat(1);
-    UNROLLED for (int term = 6; term > 0; term--) series = 1 + series * rest * (1.0F / (float)term);
+    for_unrolled (int term = 6; term > 0; term--)
+        series = 1 + series * rest * (1.0F / (float)term);
     return 1 / (1 + series * (floats)(((whole + 127) & UINT8_MAX) << 23));
 }
 

@@ -18,26 +18,24 @@ struct lookahead {
 };
 
 INLINE void store_block(const struct product *product, enum number number, int height, int vectors,
-                        int first, int rows, ints sums[NARROW_ROWS][MOST_VECTORS])
+                        int first, int rows, floats sums[NARROW_ROWS][MOST_VECTORS])
 {
     const struct moments moments = product->moments;
     const size_t stride = product->out_stride;
     float *const out = product->out + first * stride;
     const float *const steps = product->steps, *const totals = product->totals;
     const float step = product->step, zero = product->zero;
-    UNROLLED for (int v = 0; v < vectors; v++)
-    {
+    for_unrolled (int v = 0; v < vectors; v++) {
         floats scale = FLOATS(steps + v * LANES) * step;
         floats shift = {0};
         if (number == NUMBER_BYTE)
             shift = FLOATS(totals + v * LANES) * scale * zero;
         floats values[NARROW_ROWS];
-        UNROLLED for (int r = 0; r < height; r++)
-        {
+        for_unrolled (int r = 0; r < height; r++) {
             if (number == NUMBER_FLOAT)
-                values[r] = (floats)sums[r][v];
+                values[r] = sums[r][v];
             else
-                values[r] = __builtin_convertvector(sums[r][v], floats) * scale - shift;
+                values[r] = __builtin_convertvector((ints)sums[r][v], floats) * scale - shift;
             if (r < rows)
                 FLOATS(out + r * stride + v * LANES) = values[r];
             else
@@ -46,8 +44,7 @@ INLINE void store_block(const struct product *product, enum number number, int h
         if (!moments.sums)
             continue;
         floats sum = values[0], squares = values[0] * values[0];
-        UNROLLED for (int r = 1; r < height; r++)
-        {
+        for_unrolled (int r = 1; r < height; r++) {
             sum += values[r];
             squares += values[r] * values[r];
         }
@@ -60,12 +57,12 @@ INLINE void store_block(const struct product *product, enum number number, int h
 INLINE void multiply_block(const struct product *product, enum number number, int height,
                            int vectors, int first, int rows, struct lookahead *ahead)
 {
-    ints sums[NARROW_ROWS][MOST_VECTORS];
+    floats sums[NARROW_ROWS][MOST_VECTORS];
     const char *starts[NARROW_ROWS];
-    UNROLLED for (int r = 0; r < height; r++)
-    {
+    for_unrolled (int r = 0; r < height; r++) {
         starts[r] = product->base + product->offsets[first + (r < rows ? r : 0)];
-        UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] = (ints){0};
+        for_unrolled (int v = 0; v < vectors; v++)
+            sums[r][v] = splat(0);
     }
     const ints *columns = (const ints *)product->panel;
     size_t at = 0;
@@ -77,17 +74,19 @@ INLINE void multiply_block(const struct product *product, enum number number, in
                 __builtin_prefetch(ahead->next, 0, 2);
                 ahead->next += ahead->step;
             }
-            UNROLLED for (int r = 0; r < height; r++)
-            {
+            for_unrolled (int r = 0; r < height; r++) {
                 ints row = splat_quad(starts[r] + at);
-                UNROLLED for (int v = 0; v < vectors; v++) sums[r][v] =
-                    add_products(number, sums[r][v], row, columns[v]);
+                for_unrolled (int v = 0; v < vectors; v++)
+                    sums[r][v] = add_products(number, sums[r][v], row, columns[v]);
             }
             columns += vectors;
             at += QUAD;
         } while (at != end);
         at += product->segment_bytes - (size_t)product->quads * QUAD;
     } while (--segments);
+    for_unrolled (int r = 0; r < height; r++)
+        for_unrolled (int v = 0; v < vectors; v++)
+            sums[r][v] = settle(sums[r][v]);
     store_block(product, number, height, vectors, first, rows, sums);
 }
 

@@ -36,7 +36,7 @@ enum { LANES = 4, MOST_VECTORS = 2 };
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define for_unrolled _Pragma("GCC unroll 16") for
 
 typedef float floats __attribute__((vector_size(LANES * QUAD), may_alias));
 typedef int32_t ints __attribute__((vector_size(LANES * QUAD), may_alias));
@@ -86,27 +86,37 @@ INLINE void store_as_words(int16_t *out, ints values)
 }
 
 /*
- * Adds to each lane of `sum` the dot product of that lane's quads in `row` and `column`.
- * Given intrinsics, GCC 12 copies every sum to another register and back at each step.
+ * Adds to each lane of `sum` the dot product of that lane's quads in `row` and `column`. For words
+ * and bytes its bits are integers. Given casts and intrinsics, GCC 12 spills the sums at each step.
  */
-INLINE ints add_products(enum number number, ints sum, ints row, ints column)
+INLINE floats add_products(enum number number, floats sum, ints row, ints column)
 {
     if (number == NUMBER_FLOAT)
-        return (ints)((floats)sum + (floats)row * (floats)column);
+        return sum + (floats)row * (floats)column;
 #if defined(KERNELS_AVX512)
     if (number == NUMBER_BYTE)
         __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(column));
     else
         __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(column));
-    return sum;
+#elif defined(KERNELS_AVX2)
+    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(_mm256_madd_epi16((bits)row, (bits)column)));
 #elif defined(X86)
-    sum += (ints)X86(madd_epi16)((bits)row, (bits)column);
-    __asm__("" : "+x"(sum));
-    return sum;
+    __asm__("paddd %1, %0" : "+x"(sum) : "x"(_mm_madd_epi16((bits)row, (bits)column)));
 #else
     int16x8_t a = (int16x8_t)row, b = (int16x8_t)column;
-    return sum + vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b));
+    sum = (floats)((ints)sum +
+                   vpaddq_s32(vmull_s16(vget_low_s16(a), vget_low_s16(b)), vmull_high_s16(a, b)));
 #endif
+    return sum;
+}
+
+/* Does nothing, but parts a loop's sums from their later uses, for the same reason. */
+INLINE floats settle(floats sum)
+{
+#ifdef X86
+    __asm__ volatile("" : "+v"(sum));
+#endif
+    return sum;
 }
 
 INLINE float greatest_lane(floats values)

@@ -24,13 +24,13 @@ void KERNEL(transform_tiles)(const int16_t *padded, const struct tiles *tiles, i
         const words *in = (const words *)padded + 2 * (y * line + x * pixel);
         for (const words *end = in + pixel; in != end; in++, out++) {
             words half[4][4];
-            UNROLLED for (int i = 0; i < 4; i++)
-            {
+            for_unrolled (int i = 0; i < 4; i++) {
                 const words *row = in + i * line;
                 transform_line(row[0], row[pixel], row[2 * pixel], row[3 * pixel], half[i], 1);
             }
-            UNROLLED for (int j = 0; j < 4; j++) transform_line(
-                half[0][j], half[1][j], half[2][j], half[3][j], out + j * stride, 4 * stride);
+            for_unrolled (int j = 0; j < 4; j++)
+                transform_line(half[0][j], half[1][j], half[2][j], half[3][j], out + j * stride,
+                               4 * stride);
         }
         if (++x == across)
             x = 0, y++;
@@ -73,15 +73,13 @@ struct byte_scale KERNEL(narrow)(const int16_t *values, size_t count, uint8_t *b
 INLINE void restore_tile(const float *in, size_t stride, floats out[2][2])
 {
     floats half[4][2];
-    UNROLLED for (int i = 0; i < 4; i++)
-    {
+    for_unrolled (int i = 0; i < 4; i++) {
         const float *row = in + 4 * i * stride;
         floats b = FLOATS(row + stride), c = FLOATS(row + 2 * stride);
         half[i][0] = FLOATS(row) + b + c;
         half[i][1] = b - c - FLOATS(row + 3 * stride);
     }
-    UNROLLED for (int j = 0; j < 2; j++)
-    {
+    for_unrolled (int j = 0; j < 2; j++) {
         out[0][j] = half[0][j] + half[1][j] + half[2][j];
         out[1][j] = half[1][j] - half[2][j] - half[3][j];
     }
@@ -100,10 +98,8 @@ void KERNEL(restore_tiles)(const float *points, const struct tiles *tiles, int w
         for (int c = 0; c < width; c += LANES) {
             floats out[2][2], sum = {0}, squares = {0};
             restore_tile(points + c, run.point_stride, out);
-            UNROLLED for (int i = 0; i < 2; i++)
-            {
-                UNROLLED for (int j = 0; j < 2; j++)
-                {
+            for_unrolled (int i = 0; i < 2; i++) {
+                for_unrolled (int j = 0; j < 2; j++) {
                     if ((i && rows < 2) || (j && columns < 2))
                         continue;
                     FLOATS(corner + i * line + j * pixel + c) = out[i][j];
