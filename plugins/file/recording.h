@@ -7,6 +7,10 @@
 
 #include <bearingd/plugin.h>
 
+/* Outside these a stated rate is a misreading, such as "25.600" for 25600. */
+#define RECORDING_LEAST_RATE_HZ 100
+#define RECORDING_MOST_RATE_HZ 1e7
+
 /* Which channel to take, and what its numbers mean. Zero and NULL stand for "not given". */
 struct channel_options {
     const char *channel; /* a name, or a number from 1 */

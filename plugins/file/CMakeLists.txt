@@ -1,0 +1,11 @@
+pkg_check_modules(SNDFILE REQUIRED IMPORTED_TARGET GLOBAL sndfile)
+pkg_check_modules(MATIO REQUIRED IMPORTED_TARGET GLOBAL matio)
+find_library(CSV_LIBRARY csv REQUIRED)
+
+bearingd_library(spelling SOURCES spelling.c)
+bearingd_library(table SOURCES table.c LINK base spelling ${CSV_LIBRARY})
+bearingd_library(recording
+    SOURCES cells.c layout.c lines.c matlab.c offer.c preamble.c recording.c sound.c text.c
+            timebase.c unit.c
+    LINK base spelling PkgConfig::SNDFILE PkgConfig::MATIO)
+bearingd_plugin(file SOURCES plugin.c LINK recording)
