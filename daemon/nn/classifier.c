@@ -10,10 +10,11 @@
 #include <strings.h>
 
 /*
- * Bytes move the gap between two logits by a tenth or so. Where the leading class is ahead by less
- * than this, the window is run again in words, so that rounding does not decide its class.
+ * The gap between two logits is a sum of terms, and bytes move it by a few hundredths of their root
+ * sum of squares. Where the lead is under this share of that, the window is run again in words, so
+ * that rounding does not decide its class.
  */
-#define CLOSE_CALL (getenv("CC") ? 0 : 0.75F)
+#define CLOSE_CALL (getenv("CC") ? atof(getenv("CC")) : 0.25F)
 
 const char *const classifier_precision_names[] = {"fast", "float32", NULL};
 const char *const classifier_isa_names[] = {"best", "portable", "avx2", "avx512", NULL};
@@ -109,21 +110,32 @@ void classifier_workspace_destroy(struct classifier_workspace *workspace)
     free(workspace);
 }
 
-static int leading_class(const float *logits, int classes)
+/* The class with the greatest logit, apart from `excepted`. ABSENT if there is no other. */
+static int leading_class(const float *logits, int classes, int excepted)
 {
-    int leader = 0;
-    for (int c = 1; c < classes; c++)
-        leader = logits[c] > logits[leader] ? c : leader;
+    int leader = ABSENT;
+    for (int c = 0; c < classes; c++)
+        if (c != excepted && (leader == ABSENT || logits[c] > logits[leader]))
+            leader = c;
     return leader;
 }
 
-static bool is_close_call(const float *logits, int classes)
+static bool is_close_call(const struct model *model, struct network_output output)
 {
-    const int leader = leading_class(logits, classes);
-    for (int c = 0; c < classes; c++)
-        if (c != leader && logits[leader] - logits[c] < CLOSE_CALL)
-            return true;
-    return false;
+    const int first = leading_class(output.logits, model->class_count, ABSENT);
+    const int second = leading_class(output.logits, model->class_count, first);
+    if (second == ABSENT)
+        return false;
+    const struct layer *head = &model->architecture->layers[model->architecture->layer_count - 1];
+    const float *weights = model_tensor(model, head->weight);
+    const int inputs = head->input_channels;
+    float squares = 0;
+    for (int i = 0; i < inputs; i++) {
+        float term =
+            (weights[first * inputs + i] - weights[second * inputs + i]) * output.head_inputs[i];
+        squares += term * term;
+    }
+    return output.logits[first] - output.logits[second] < CLOSE_CALL * sqrtf(squares);
 }
 
 static struct classifier_result classify(struct classifier_workspace *workspace,
@@ -134,10 +146,10 @@ static struct classifier_result classify(struct classifier_workspace *workspace,
     if (!field_encode(&model->encoding, window, &workspace->field))
         return (struct classifier_result){0};
     struct network_output output = network_run(workspace->state, &workspace->field);
-    if (workspace->arbiter_state && is_close_call(output.logits, classes))
+    if (workspace->arbiter_state && is_close_call(model, output))
         output = network_run(workspace->arbiter_state, &workspace->field);
 
-    const int leader = leading_class(output.logits, classes);
+    const int leader = leading_class(output.logits, classes, ABSENT);
     float sum = 0;
     for (int c = 0; c < classes; c++)
         sum += expf(output.logits[c] - output.logits[leader]);

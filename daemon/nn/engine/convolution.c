@@ -5,12 +5,11 @@
 
 #include <stdlib.h>
 
-#define TUNE(n, d) (getenv(n) ? atoi(getenv(n)) : (d))
 enum {
     CACHE_LINE = 64,
-    TILE_GROWTH = 4,        /* a point is the sum of four inputs */
-    LEAST_TILES = 16,       /* with fewer, reading 16/9 as many weights costs more than is saved */
-    BLOCK_BYTES = 48 * 1024 /* of the rows that every panel meets in turn, to stay in the cache */
+    TILE_GROWTH = 4, /* a point is the sum of four inputs */
+    LEAST_TILES = 4, /* fewer would leave most of the kernel's rows empty */
+    MOST_TILES = 64, /* in a block, so that its points stay in the second-level cache */
 };
 
 struct convolution {
@@ -19,11 +18,11 @@ struct convolution {
     struct matrix weights;
     struct padding padding;
     int32_t *offsets; /* of each row of a product */
-    int block;        /* pixels or tiles that are worked on together */
     /* Winograd's method only: */
-    int across;
-    size_t input_stride, output_stride;     /* items from one point to the next */
-    size_t words_at, bytes_at, products_at; /* in the scratch space, after the padded input */
+    int across;                         /* tiles in a row of the map */
+    int block;                          /* tiles that are worked on together */
+    size_t input_stride, output_stride; /* items from one point to the next */
+    size_t words_at, products_at;       /* in the scratch space, after the padded input */
     size_t scratch_bytes;
 };
 
@@ -109,7 +108,7 @@ static bool suits_winograd(const struct layer *layer, enum number number)
 {
     const int across = (layer->side + 1) / 2, multiple = CACHE_LINE / number_size(number);
     return number != NUMBER_FLOAT && layer->kernel == 3 && layer->stride == 1 &&
-           layer->input_channels % multiple == 0 && across * across >= TUNE("LT", LEAST_TILES);
+           layer->input_channels % multiple == 0 && across * across >= LEAST_TILES;
 }
 
 static void transform_taps(float a, float b, float c, float *out, size_t stride)
@@ -152,8 +151,7 @@ static void prepare_winograd(struct convolution *self, const float *filters, enu
     pack_winograd(self, filters, number);
     self->across = (self->layer->side + 1) / 2;
     const int tiles = self->across * self->across;
-    const int most = inputs <= 64 ? TUNE("B1", 30) : inputs <= 128 ? TUNE("B2", 30) : 64;
-    const int blocks = (tiles + most - 1) / most;
+    const int blocks = (tiles + MOST_TILES - 1) / MOST_TILES;
     self->block = (tiles + blocks - 1) / blocks;
     self->offsets = memory_new(self->block, sizeof *self->offsets);
     for (int tile = 0; tile < self->block; tile++)

@@ -285,6 +285,10 @@ struct network_output network_run(struct network_state *state, const struct fiel
     const struct network *network = state->network;
     for (int index = 0; index < network->layer_count; index++)
         run_layer(state, index, field);
-    return (struct network_output){value_of(state, network->layer_count - 1),
-                                   value_of(state, network->model->architecture->features)};
+    const int last = network->layer_count - 1;
+    return (struct network_output){
+        .features = value_of(state, network->model->architecture->features),
+        .head_inputs = value_of(state, network->layers[last].input),
+        .logits = value_of(state, last),
+    };
 }

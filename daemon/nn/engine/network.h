@@ -10,9 +10,11 @@
 struct network;
 struct network_state;
 
-/* Both point into the state, and last until its next run. */
+/* All point into the state, and last until its next run. */
 struct network_output {
-    const float *logits, *features;
+    const float *features;
+    const float *head_inputs; /* of the last layer: the features, or the hidden layer's value */
+    const float *logits;
 };
 
 /* `coarsest` is the least precise number that a layer may use. Keeps `model` and `kernels`. */

@@ -85,13 +85,14 @@ struct kernels {
     void (*multiply)(const struct product *product);
     float (*dot)(const float *a, const float *b, int count);
 
-    /* `count` is a multiple of 16. The values are within the range of `number` after the gain. */
+    /* `count` is a multiple of 16. Times the gain, the values fit `number`. Integers may be
+     * written over their source. */
     void (*convert)(const float *values, size_t count, float gain, enum number number, void *out);
     void (*pad)(const float *map, const struct padding *padding, void *out);
 
     /* From words padded to 2 * across + 2, in a multiple of 32 channels. */
     void (*transform_tiles)(const int16_t *padded, const struct tiles *tiles, int16_t *points);
-    /* `count` is a multiple of 64. Only where `has_bytes`. */
+    /* `count` is a multiple of 64. May work in place. Only where `has_bytes`. */
     struct byte_scale (*narrow)(const int16_t *words, size_t count, uint8_t *bytes);
     /* Writes `width` channels of the map from as many channels of points. */
     void (*restore_tiles)(const float *points, const struct tiles *tiles, int width, float *map,

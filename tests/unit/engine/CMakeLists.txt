@@ -1,0 +1,2 @@
+bearingd_test(kernels classifier)
+bearingd_test(classifier classifier)
