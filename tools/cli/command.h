@@ -24,6 +24,7 @@ struct command {
     size_t options_size;
     /* `operands` ends with NULL. After any result but EXIT_DONE the caller prints `error`. */
     enum exit_code (*run)(const void *options, char *const *operands, struct bd_error *error);
+    const struct command *const *subcommands; /* in place of options and `run`; ends with NULL */
 };
 
 /*

@@ -1,0 +1,1 @@
+bearingd_library(setting SOURCES setting.c LINK base)

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_executable(bearingctl ${sources})
+target_link_libraries(bearingctl PRIVATE
+    cli
+)
+install(TARGETS bearingctl)

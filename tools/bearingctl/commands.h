@@ -1,0 +1,4 @@
+/* The commands of bearingctl, each defined in the file of its name. */
+#pragma once
+
+#include "cli/command.h"

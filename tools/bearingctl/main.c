@@ -1,0 +1,18 @@
+#include "commands.h"
+
+static const struct command *const commands[] = {
+    NULL,
+};
+
+static const struct command bearingctl = {
+    .name = "bearingctl",
+    .summary = "analyse recordings, make models, and command a running bearingd",
+    .examples = "bearingctl analyze pump.wav --rpm 1772 --bearing 6205\n"
+                "bearingctl status --config plant.yaml",
+    .subcommands = commands,
+};
+
+int main(int argc, char **argv)
+{
+    return (int)command_main(&bearingctl, NULL, argc, argv);
+}

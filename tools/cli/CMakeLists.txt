@@ -1,0 +1,1 @@
+bearingd_library(cli SOURCES command.c help.c option.c LINK setting)

@@ -1,0 +1,35 @@
+#include "cli/option.h"
+
+#include "config/setting.h"
+
+#include <string.h>
+
+bool option_is_negated(const struct bd_setting *setting)
+{
+    bool on = false;
+    struct bd_error error;
+    if (setting->type == BD_SWITCH && setting->fallback)
+        setting_parse(setting, setting->fallback, &on, NULL, &error);
+    return on;
+}
+
+struct option_text option_text(const struct bd_setting *setting)
+{
+    static const char *const placeholders[BD_INCLUDE + 1] = {
+        [BD_TEXT] = "TEXT",     [BD_PATH] = "PATH",      [BD_NUMBER] = "N",
+        [BD_INTEGER] = "N",     [BD_SECONDS] = "TIME",   [BD_BYTES] = "SIZE",
+        [BD_NUMBERS] = "N,...", [BD_TEXTS] = "TEXT,...", [BD_PAIRS] = "KEY=VALUE,..."};
+    struct option_text text = {0};
+    snprintf(text.name, sizeof text.name, "%s%s", option_is_negated(setting) ? "no-" : "",
+             setting->flag ? setting->flag : setting->name);
+    for (char *mark = text.name; (mark = strchr(mark, '_'));)
+        *mark = '-';
+    if (placeholders[setting->type])
+        snprintf(text.value, sizeof text.value, "%s", placeholders[setting->type]);
+    for (size_t i = 0; setting->type == BD_CHOICE && setting->choices[i]; i++) {
+        size_t used = strlen(text.value);
+        snprintf(text.value + used, sizeof text.value - used, "%s%s", i ? "|" : "",
+                 setting->choices[i]);
+    }
+    return text;
+}
