@@ -12,6 +12,14 @@ static const double MOST_RATIO = 256;
 /* The smallest transforms that libsoxr allows: it holds back about one transform of samples. */
 enum { LOG2_TRANSFORM_SIZE = 8 };
 
+/*
+ * The filter's edges, as shares of the Nyquist frequency. A gentle slope holds back 20 ms where the
+ * usual one holds 75. What it aliases lands above the passband, where models do not listen.
+ */
+static const double PASSBAND_END = 0.86;
+static const double STOPBAND_START = 1.1;
+static const double PRECISION_BITS = 15;
+
 enum { CHUNK = 1024 };
 
 struct resampler {
@@ -37,6 +45,9 @@ struct resampler *resampler_create(double from_hz, double to_hz, struct bd_error
         return resampler;
 
     soxr_quality_spec_t quality = soxr_quality_spec(SOXR_MQ, 0);
+    quality.passband_end = PASSBAND_END;
+    quality.stopband_begin = STOPBAND_START;
+    quality.precision = PRECISION_BITS;
     soxr_runtime_spec_t runtime = soxr_runtime_spec(1);
     runtime.log2_min_dft_size = LOG2_TRANSFORM_SIZE;
     soxr_error_t problem = NULL;

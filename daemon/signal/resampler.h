@@ -14,7 +14,7 @@ void resampler_destroy(struct resampler *resampler);
 
 /*
  * Takes `count` samples and returns how many are ready at `*output`, which lasts until the next
- * call. At equal rates that is `input` itself. Otherwise a few tens of milliseconds are held back.
+ * call. At equal rates that is `input` itself. Otherwise about 20 ms are held back.
  */
 size_t resampler_run(struct resampler *resampler, const float *input, size_t count,
                      const float **output);

@@ -1,0 +1,2 @@
+bearingd_test(field signal PkgConfig::JANSSON)
+bearingd_test(resampler signal)
