@@ -2,11 +2,13 @@
  * Gradient descent on a model: forward pass, cross-entropy, backward pass and optimiser.
  *
  * A learner borrows its model and changes the weights in place, so between calls the model can be
- * saved or read. One thread calls a learner; it spreads each batch over threads of its own. It
- * draws no random numbers: the same weights, batches and options give the same bits on one machine.
+ * saved, read or changed. One thread calls a learner; it spreads each batch over threads of its
+ * own. It draws no random numbers: the same weights, batches and options give the same bits on one
+ * machine.
  */
 #pragma once
 
+#include "nn/classifier.h"
 #include "nn/model.h"
 #include "signal/field.h"
 
@@ -15,9 +17,10 @@ extern const char *const optimiser_names[]; /* ends with NULL */
 
 /* Zero is a good value for everything but `batch_size`. */
 struct learner_options {
-    int batch_size; /* the most windows in one call */
-    int threads;    /* 0 means 1 */
-    bool exact;     /* float32 throughout, even where bfloat16 would be faster */
+    int batch_size;          /* the most windows in one call */
+    int threads;             /* 0 means 1 */
+    bool exact;              /* float32 throughout, even where bfloat16 would be faster */
+    enum classifier_isa isa; /* the most that it may use */
     enum optimiser optimiser;
     float momentum;        /* of SGD */
     float weight_decay;    /* on filters and matrices only; decoupled for AdamW, else L2 */
@@ -47,16 +50,13 @@ float learner_backward(struct learner *learner, const struct batch *batch);
  * the result is NaN and the weights stay as they were. */
 float learner_step(struct learner *learner, const struct batch *batch, float learning_rate);
 
-/* The forward pass alone, as in the daemon: BatchNorm uses its running statistics. */
+/* The forward pass alone, in float32: BatchNorm uses its running statistics. */
 void learner_forward(struct learner *learner, const struct field *fields, int count);
 
 /* Results of the last pass, valid until the next. */
 const float *learner_logits(const struct learner *learner);    /* [count][classes] */
 const float *learner_features(const struct learner *learner);  /* [count][the global pool's] */
 const float *learner_gradients(const struct learner *learner); /* laid out as the weights are */
-
-/* Call this after changing the model's weights from outside. */
-void learner_reload(struct learner *learner);
 
 /* A checkpoint is a model with the optimiser's state among its extra tensors: store the state,
  * model_save(), then drop it. Restoring drops it too, and fails if the model has none that fits. */

@@ -1,0 +1,1 @@
+bearingd_test(reference backprop classifier)

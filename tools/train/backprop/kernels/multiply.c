@@ -1,0 +1,103 @@
+/* The matrix product behind every convolution and both of its gradients. */
+#include "backprop/kernels/operand.h"
+
+/* Rows of a block: as many as there are registers for sums, or for the rows' addresses. */
+enum { WIDE_ROWS = 6, NARROW_ROWS = 12, SHORT_ROWS = 4 };
+
+/* `height` rows by `vectors` vectors of sums stay in registers. */
+INLINE void multiply_block(const struct multiplication *product, bool half, int height, int vectors,
+                           int row, int column)
+{
+    const size_t left_row = product->left_row, left_step = product->left_step;
+    const struct layout layout = product->layout;
+    const size_t out_row = product->out_row;
+    const float *left = product->left + row * left_row;
+    const float *right = product->right + locate(layout, 0, column);
+    float *out = product->out + row * out_row + column;
+    floats sums[NARROW_ROWS][MOST_VECTORS];
+    for_unrolled (int r = 0; r < height; r++) {
+        for_unrolled (int v = 0; v < vectors; v++) {
+            sums[r][v] = (floats){0};
+            __builtin_prefetch(out + r * out_row + v * LANES, 1);
+        }
+    }
+    int depth = product->depth;
+    do {
+        floats columns[MOST_VECTORS];
+        for_unrolled (int v = 0; v < vectors; v++)
+            columns[v] = FLOATS(right + locate(layout, 0, v * LANES));
+        for_unrolled (int r = 0; r < height; r++) {
+            int32_t word;
+            memcpy(&word, left + r * left_row, sizeof word);
+            floats item = (floats)(word + (ints){0});
+            for_unrolled (int v = 0; v < vectors; v++) {
+                if (half)
+                    sums[r][v] = add_pairs(sums[r][v], item, columns[v]);
+                else
+                    sums[r][v] += item * columns[v];
+            }
+        }
+        left += left_step;
+        right += layout.step;
+    } while (--depth);
+    const bool add = product->add;
+    for_unrolled (int r = 0; r < height; r++, out += out_row) {
+        for_unrolled (int v = 0; v < vectors; v++)
+            store_or_add(add, out + v * LANES, sums[r][v]);
+    }
+}
+
+INLINE void multiply_panel(const struct multiplication *product, bool half, int vectors, int column)
+{
+    const int height = vectors == MOST_VECTORS ? WIDE_ROWS : NARROW_ROWS;
+    const int medium = height == WIDE_ROWS ? SHORT_ROWS : 2 * SHORT_ROWS;
+    const int rows = product->rows;
+    int row = 0;
+    /* Two medium blocks are faster than a full one and what it would leave. */
+    for (; rows - row >= height && rows - row != 2 * medium; row += height)
+        multiply_block(product, half, height, vectors, row, column);
+    for (; rows - row >= medium; row += medium)
+        multiply_block(product, half, medium, vectors, row, column);
+    for (; rows - row >= medium / 2; row += medium / 2)
+        multiply_block(product, half, medium / 2, vectors, row, column);
+    for (; row < rows; row++)
+        multiply_block(product, half, 1, vectors, row, column);
+}
+
+INLINE void multiply_all(const struct multiplication *product, bool half)
+{
+    int column = 0;
+    for (; product->columns - column >= MOST_VECTORS * LANES; column += MOST_VECTORS * LANES)
+        multiply_panel(product, half, MOST_VECTORS, column);
+    if (MOST_VECTORS * LANES <= GROUP)
+        return;
+    for (; product->columns - column >= 2 * LANES; column += 2 * LANES)
+        multiply_panel(product, half, 2, column);
+    if (column < product->columns)
+        multiply_panel(product, half, 1, column);
+}
+
+void KERNEL(multiply_operands)(const struct multiplication *product)
+{
+    if (IS_HALF(product->half))
+        multiply_all(product, true);
+    else
+        multiply_all(product, false);
+}
+
+void KERNEL(stack_rows)(bool half, const float *operand, int rows, int columns, float *out,
+                        struct layout layout)
+{
+    if (!IS_HALF(half)) {
+        for (int row = 0; row < rows; row++)
+            for (int c = 0; c < columns; c += LANES, operand += LANES)
+                FLOATS(out + locate(layout, row, c)) = FLOATS(operand);
+        return;
+    }
+    for (int row = 0; row < rows; row += 2, operand += columns, out += layout.step) {
+        for (int v = 0; v < columns / LANES; v++)
+            FLOATS(out + v * layout.group) = pair_up(
+                ((const halves *)operand)[v],
+                row + 1 < rows ? ((const halves *)operand)[v + columns / LANES] : (halves){0});
+    }
+}

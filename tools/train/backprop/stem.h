@@ -1,0 +1,34 @@
+/*
+ * The first convolution and its gradient, on the field's vectors. With k the kernel's side, the
+ * whole map is one product of depth 2k:
+ *
+ *     map[y][x][c] = sum over r, i of row[r][y * stride + i] * folded[r][i][x][c]
+ *     folded[r][i][x][c] = sum over j of column[r][x * stride + j] * filter[c][i][j]
+ *
+ * The norm and ReLU that follow keep or reverse each channel's order, so the max pool after them is
+ * taken here, before them. They then work on a quarter of the map, and the whole is never stored.
+ * One thread uses each of these at a time.
+ */
+#pragma once
+
+#include "backprop/kernels/kernels.h"
+#include "nn/model.h"
+
+struct stem_pass;
+
+struct stem_pass *stem_pass_create(const struct model *model);
+void stem_pass_destroy(struct stem_pass *stem);
+
+/* Takes the model's present weights, and clears the gradient. */
+void stem_begin(struct stem_pass *stem, const struct backprop_kernels *kernels);
+
+/* Writes the map, pooled if the design pools, and adds the whole map's sums to `moments`. */
+void stem_forward(struct stem_pass *stem, const struct field *field, struct moments moments,
+                  float *out, uint8_t *picks);
+
+/* `gradient` is that of `out`, to which `blend` adds the terms that the whole map has. */
+void stem_backward(struct stem_pass *stem, const struct field *field, const float *gradient,
+                   const uint8_t *picks, struct blend blend);
+
+/* Adds the gradient since stem_begin() to that of the layer's weight. */
+void stem_finish(const struct stem_pass *stem, float *weight_gradient);
