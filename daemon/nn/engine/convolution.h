@@ -16,6 +16,7 @@ void convolution_destroy(struct convolution *convolution);
 
 size_t convolution_scratch_bytes(const struct convolution *convolution);
 
-/* For integers the input must lie in [0, peak]. Adds the output's sums to `moments`. */
+/* For integers the input must lie in [0, peak]. The output may overlap it. Adds the output's
+ * sums to `moments`. */
 void convolution_run(const struct convolution *convolution, const float *input, float peak,
                      float *output, struct moments moments, char *scratch);

@@ -65,10 +65,12 @@ static size_t place_value(const struct network *network, int index)
     const struct step *steps = network->steps;
     if (layer->kind == LAYER_NORM && !is_alive(network, layer->input, index + 1))
         return steps[layer->input].offset;
+    /* A convolution copies its input before it writes. */
+    const int now = layer->kind == LAYER_CONVOLUTION ? index + 1 : index;
     size_t offset = 0;
     for (int other = 0; other < index; other++) {
         size_t end = steps[other].offset + steps[other].count;
-        if (is_alive(network, other, index) && offset < end &&
+        if (is_alive(network, other, now) && offset < end &&
             steps[other].offset < offset + steps[index].count) {
             offset = end;
             other = -1;

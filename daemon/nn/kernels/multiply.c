@@ -29,7 +29,7 @@ INLINE void store_block(const struct product *product, enum number number, int h
         floats scale = FLOATS(steps + v * LANES) * step;
         floats shift = {0};
         if (number == NUMBER_BYTE)
-            shift = FLOATS(totals + v * LANES) * scale * zero;
+            shift = settle(FLOATS(totals + v * LANES) * scale * zero);
         floats values[NARROW_ROWS];
         for_unrolled (int r = 0; r < height; r++) {
             if (number == NUMBER_FLOAT)
@@ -72,6 +72,7 @@ INLINE void multiply_block(const struct product *product, enum number number, in
         do {
             if (vectors == MOST_VECTORS) {
                 __builtin_prefetch(ahead->next, 0, 2);
+                __builtin_prefetch(ahead->next + ahead->step / 2, 0, 2);
                 ahead->next += ahead->step;
             }
             for_unrolled (int r = 0; r < height; r++) {
