@@ -1,0 +1,19 @@
+/*
+ * Reads the captures in state_dir/captures, each a NAME.wav with a NAME.json that describes it.
+ * Needs no daemon. Any thread.
+ */
+#pragma once
+
+#include <bearingd/plugin.h>
+#include <jansson.h>
+
+enum { CAPTURE_VERSION = 1, CAPTURE_MOST_WAV_BYTES = 1 << 30 };
+
+/* The capture's file that ends in `extension`, "wav" or "json". The caller frees it. */
+char *capture_path(const char *state_dir, const char *name, const char *extension);
+
+/* A capture's description, which the caller releases. Refuses a name that leaves the folder. */
+json_t *capture_read(const char *state_dir, const char *name, struct bd_error *error);
+
+/* A sorted array of every capture's name, which the caller releases; or NULL. */
+json_t *capture_names(const char *state_dir, struct bd_error *error);
