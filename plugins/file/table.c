@@ -24,6 +24,7 @@ struct row {
 struct table {
     char *path;
     char separator, decimal_mark; /* the mark is 0 unless the numbers prove one */
+    bool open_quote;
     char *texts;
     size_t texts_size;
     uint32_t *cells; /* offsets into `texts` */
@@ -126,7 +127,9 @@ static struct table *parse_with(struct span text, char separator, struct parse *
         csv_parse(&parser, text.start, size, take_cell, take_row, parse);
         text.start += size;
     }
-    csv_fini(&parser, take_cell, take_row, parse);
+    /* Only now strict, to learn of a quote that has swallowed the rest of the file. */
+    csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+    table->open_quote = csv_fini(&parser, take_cell, take_row, parse) != 0;
     csv_free(&parser);
     if (table->row_count)
         return table;
@@ -157,6 +160,9 @@ static struct table *parse_text(struct span text, const char *const *required,
 static bool check_shape(const struct table *table, struct bd_error *error)
 {
     const struct row *header = &table->rows[0];
+    if (table->open_quote)
+        return bd_fail(error, "%s: a quote after line %u is never closed", table->path,
+                       table->rows[table->row_count - 1].line);
     if (header->cell_count > MOST_COLUMNS)
         return bd_fail(error, "%s: over %d columns", table->path, MOST_COLUMNS);
     for (size_t column = 0; column < header->cell_count; column++) {

@@ -2,3 +2,4 @@
 #pragma once
 
 #include "cli/command.h"
+extern const struct command devices_command;

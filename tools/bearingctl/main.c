@@ -1,6 +1,7 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
+    &devices_command,
     NULL,
 };
 
