@@ -72,12 +72,6 @@ void classifier_destroy(struct classifier *classifier)
     free(classifier);
 }
 
-size_t classifier_batch(const struct classifier *classifier)
-{
-    (void)classifier;
-    return 1;
-}
-
 size_t classifier_feature_count(const struct classifier *classifier)
 {
     const struct architecture *architecture = classifier->model->architecture;
@@ -138,8 +132,7 @@ static bool is_close_call(const struct model *model, struct network_output outpu
     return output.logits[first] - output.logits[second] < CLOSE_CALL * sqrtf(squares);
 }
 
-static struct classifier_result classify(struct classifier_workspace *workspace,
-                                         const float *window)
+struct classifier_result classifier_run(struct classifier_workspace *workspace, const float *window)
 {
     const struct model *model = workspace->classifier->model;
     const int classes = model->class_count;
@@ -166,11 +159,4 @@ static struct classifier_result classify(struct classifier_workspace *workspace,
         .log_probabilities = workspace->log_probabilities,
         .features = output.features,
     };
-}
-
-void classifier_run(struct classifier_workspace *workspace, const float *const *windows,
-                    size_t count, struct classifier_result *results)
-{
-    for (size_t i = 0; i < count; i++)
-        results[i] = classify(workspace, windows[i]);
 }

@@ -3,7 +3,7 @@
  *
  * A `struct classifier` is a model prepared for this processor. It never changes, so any number of
  * threads may share it, each with a `struct classifier_workspace` of its own. A window's result
- * does not depend on the windows that share its call. The fast path scales its integers window by
+ * does not depend on any other window. The fast path scales its integers window by
  * window, so a model needs no calibration.
  */
 #pragma once
@@ -56,9 +56,6 @@ struct classifier *classifier_create(const struct model *model,
                                      struct bd_error *error);
 void classifier_destroy(struct classifier *classifier);
 
-/* The most windows that one run takes. Fewer are fine: never wait to fill a batch. */
-size_t classifier_batch(const struct classifier *classifier);
-
 size_t classifier_feature_count(const struct classifier *classifier);
 
 /* The instruction set in use; never CLASSIFIER_ISA_BEST. */
@@ -68,9 +65,6 @@ enum classifier_isa classifier_isa(const struct classifier *classifier);
 struct classifier_workspace *classifier_workspace_create(const struct classifier *classifier);
 void classifier_workspace_destroy(struct classifier_workspace *workspace);
 
-/*
- * Classifies `count` windows, at most `classifier_batch`, each of the model's length and at its
- * rate. Allocates nothing.
- */
-void classifier_run(struct classifier_workspace *workspace, const float *const *windows,
-                    size_t count, struct classifier_result *results);
+/* Classifies one window, of the model's length and at its rate. Allocates nothing. */
+struct classifier_result classifier_run(struct classifier_workspace *workspace,
+                                        const float *window);

@@ -127,6 +127,19 @@ INLINE float greatest_lane(floats values)
     return most;
 }
 
+/* For x >= 0, to float precision: e^-x is 2^whole times a short series for the remainder. */
+INLINE floats sigmoid(floats x)
+{
+    const float ln2 = 0.69314718F, least_power = -64;
+    floats power = greater(splat(least_power), x * (-1 / ln2));
+    ints whole = nearest(power);
+    floats rest = (power - __builtin_convertvector(whole, floats)) * ln2;
+    floats series = splat(1);
+    for_unrolled (int term = 6; term > 0; term--)
+        series = 1 + series * rest * (1.0F / (float)term);
+    return 1 / (1 + series * (floats)(((whole + 127) & UINT8_MAX) << 23));
+}
+
 /* The members of `struct kernels`, which table.c gathers. */
 #define DECLARE_KERNEL(name) __typeof__(*((struct kernels *)0)->name) KERNEL(name)
 DECLARE_KERNEL(multiply);

@@ -35,9 +35,7 @@ static void stop(struct engine engine)
 
 static struct classifier_result classify(struct engine engine, const float *window)
 {
-    struct classifier_result result;
-    classifier_run(engine.workspace, &window, 1, &result);
-    return result;
+    return classifier_run(engine.workspace, window);
 }
 
 static float *noise(uint64_t seed, float window[WINDOW])
