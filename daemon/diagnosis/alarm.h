@@ -2,7 +2,7 @@
  * One ISA-18.2 alarm. A point has two, and each is fed every condition. Persistence is counted in
  * seconds of signal; the time of day is an argument. One thread at a time may call.
  *
- * A call that returns true has changed the alarm: journal and publish `alarm_to_json` then.
+ * After each change, journal and publish `alarm_to_json`.
  */
 #pragma once
 

@@ -21,6 +21,7 @@ enum severity { SEVERITY_NONE, SEVERITY_WARNING, SEVERITY_DANGER, SEVERITY_COUNT
 extern const char *const severity_names[SEVERITY_COUNT + 1];
 
 enum baseline_state { BASELINE_OFF, BASELINE_LEARNING, BASELINE_REFUSED, BASELINE_READY };
+extern const char *const baseline_state_names[];
 
 enum { REASON_SIZE = 512, LABEL_SIZE = 64 };
 
@@ -58,8 +59,9 @@ struct condition {
     enum fault fault; /* FAULT_NONE unless the state is STATE_FAULT */
     enum severity severity;
     char reason[REASON_SIZE];
-    double seconds; /* of signal covered */
-    bool doubtful;  /* short of a finding, but too near one for an alarm to clear */
+    const char *action; /* what to do next: a constant sentence, or NULL */
+    double seconds;     /* of signal covered */
+    bool doubtful;      /* short of a finding, but too near one for an alarm to clear */
     double rpm;
     struct levels levels;
     struct defect_evidence defects;
@@ -69,3 +71,21 @@ struct condition {
 
 /* Adds the fields of a `condition` message, other than those of every message, to `object`. */
 void condition_to_json(const struct condition *condition, json_t *object);
+
+/* Its name, or null for FAULT_NONE. */
+json_t *condition_fault_json(enum fault fault);
+
+/* A string, or null for NULL. In text that is not UTF-8, bytes beyond ASCII become "?". */
+json_t *condition_text_json(const char *text);
+
+/* "outer race", "rolling element" and so on. */
+const char *condition_part(enum fault fault);
+
+/* Sets the state, what to do and why. A finding gets the severity of a warning. */
+__attribute__((format(printf, 4, 5))) void condition_set(struct condition *condition,
+                                                         enum state state, const char *action,
+                                                         const char *format, ...);
+
+/* Adds a sentence to the reason. */
+__attribute__((format(printf, 2, 3))) void condition_add(struct condition *condition,
+                                                         const char *format, ...);

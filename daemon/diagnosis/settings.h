@@ -3,7 +3,7 @@
 
 #include "diagnosis/geometry.h"
 
-enum iso_group { ISO_GROUP_NONE, ISO_GROUP_1, ISO_GROUP_2 };
+enum iso_group { ISO_GROUP_UNSTATED, ISO_GROUP_1, ISO_GROUP_2, ISO_GROUP_NONE };
 enum mounting { MOUNTING_RIGID, MOUNTING_FLEXIBLE };
 
 struct monitor_settings {
@@ -19,6 +19,7 @@ struct monitor_settings {
     struct bd_numbers acceleration_limits_g;
     struct bd_numbers bias_volts;
     double pulses_per_turn;
+    double pulse_threshold; /* zero: halfway between the lowest and the highest sample */
     double rpm_per_unit;
     double run_threshold;
     double alarm_delay_s;

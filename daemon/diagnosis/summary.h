@@ -13,7 +13,7 @@ void summary_add(struct summary *summary, const struct condition *condition, dou
 
 /*
  * Adds a condition's fields for the whole recording, and `seconds`, `seconds_by_state`,
- * `first_finding_s`, `first_fault_s` and `action`, to `object`.
+ * `first_finding_s` and `first_fault_s`, to `object`.
  */
 void summary_to_json(const struct summary *summary, json_t *object);
 

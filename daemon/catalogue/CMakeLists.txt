@@ -1,0 +1,1 @@
+bearingd_library(catalogue SOURCES catalogue.c LINK diagnosis table)

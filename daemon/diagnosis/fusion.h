@@ -1,0 +1,28 @@
+/* The one rule that joins limits, baseline, defect lines and the network. Any thread. */
+#pragma once
+
+#include "diagnosis/baseline.h"
+
+/* A finding stands until its measure has fallen by this share. */
+#define FUSION_HYSTERESIS 0.3
+
+/* What is known of one second of a running machine, beside what `struct condition` shows. */
+struct evidence {
+    const struct limits *limits;
+    const struct modulation *modulation;
+    const struct votes *votes;     /* NULL without a model */
+    const struct defects *defects; /* NULL until a frame has filled */
+    const struct change *change;   /* NULL without a frozen baseline for this speed */
+    bool seeks_lines;              /* geometry and speed are known */
+    double stated_hz;              /* order 1 of `defects` */
+    bool silent, impulsive, unsteady;
+    bool unlearned_speed;  /* other speeds have a baseline */
+    enum state last_state; /* for hysteresis */
+    enum fault last_fault;
+};
+
+/* Sets the verdict of a condition whose levels are filled in. */
+void fusion_decide(const struct evidence *evidence, struct condition *condition);
+
+/* Why a second must not be learned as healthy, as a phrase; or NULL. */
+const char *fusion_objection(const struct evidence *evidence, const struct condition *condition);
