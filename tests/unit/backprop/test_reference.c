@@ -1,11 +1,12 @@
 /* The learner against PyTorch's stored results: see tests/reference/write_expected.py. */
 #include "backprop/learner.h"
+#include "expected.h"
 #include "formula.h"
 #include "unit.h"
 
 #include <stdlib.h>
 
-enum { MOST_WINDOWS = 40, CLASSES = 10, PROBES = 3 };
+enum { MOST_WINDOWS = 40, PROBES = 3 };
 
 /*
  * Errors relative to the norm of what PyTorch gives in float64. A gradient is allowed more than the
@@ -27,44 +28,6 @@ struct trial {
     float targets[MOST_WINDOWS][CLASSES];
     struct batch batch;
 };
-
-static double number(const json_t *object, const char *key)
-{
-    return json_number_value(json_object_get(object, key));
-}
-
-static double item(const json_t *array, size_t index)
-{
-    assert_true(index < json_array_size(array));
-    return json_number_value(json_array_get(array, index));
-}
-
-static int choice(const json_t *object, const char *key, const char *const *names)
-{
-    const char *name = json_string_value(json_object_get(object, key));
-    int index = 0;
-    while (name && strcmp(names[index], name) != 0)
-        index++;
-    return index;
-}
-
-static struct design design_from(const json_t *choices)
-{
-    struct design design = {.preset = choice(choices, "preset", preset_names),
-                            .side = (int)number(choices, "side"),
-                            .classes = CLASSES,
-                            .norm = choice(choices, "norm", norm_names),
-                            .groups = (int)number(choices, "groups"),
-                            .attention = choice(choices, "attention", attention_names),
-                            .width = (int)number(choices, "width"),
-                            .stem_kernel = (int)number(choices, "stem_kernel"),
-                            .stem_stride = (int)number(choices, "stem_stride"),
-                            .stem_pool = json_is_true(json_object_get(choices, "stem_pool")),
-                            .hidden = (int)number(choices, "hidden")};
-    for (int stage = 0; stage < DESIGN_STAGES; stage++)
-        design.blocks[stage] = (int)item(json_object_get(choices, "blocks"), stage);
-    return design;
-}
 
 static void start(struct trial *trial, const json_t *expected, struct learner_options options)
 {
