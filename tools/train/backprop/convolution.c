@@ -7,8 +7,8 @@
 enum {
     /* A run of rows is as long as keeps its operands in a core's cache, but long enough to repay
      * streaming the filters and their gradient past it. */
-    RUN_BYTES = 384 << 10,
-    LEAST_RUN = 96,
+    RUN_BYTES = 768 << 10,
+    LEAST_RUN = 144,
     RUN_MULTIPLE = 12,
     /* Added to strides, which as powers of two would crowd a few sets of the cache. */
     SKEW = 16,

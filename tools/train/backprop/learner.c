@@ -12,9 +12,8 @@ const char *const optimiser_names[] = {"adam", "adamw", "sgd", NULL};
 enum {
     MAX_BATCH = 4096,
     MAX_THREADS = 256,
-    /* Without BatchNorm, a thread takes its windows this many at a time, which bounds its memory.
-     */
     MOST_AT_ONCE = 32,
+    CACHED_AT_ONCE = 8,
     STEP_BASE = 1 << 20, /* a count of steps is stored as two digits that floats hold exactly */
 };
 
@@ -68,6 +67,17 @@ static bool check_options(const struct learner_options *options, struct bd_error
     return true;
 }
 
+/* Without BatchNorm a thread can take its share in parts. Small ones stay in the cache, but each
+ * packs the filters again, so they pay only where the maps outweigh the weights. */
+static int windows_at_once(const struct architecture *net, int share)
+{
+    size_t values = 0;
+    for (const struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
+        values += (size_t)layer->side * layer->side * layer->channels;
+    const int most = values > net->weight_count ? CACHED_AT_ONCE : MOST_AT_ONCE;
+    return net->design.norm == NORM_BATCH || share < most ? share : most;
+}
+
 struct learner *learner_create(struct model *model, const struct learner_options *options,
                                struct bd_error *error)
 {
@@ -102,9 +112,7 @@ struct learner *learner_create(struct model *model, const struct learner_options
     for (int i = 0; i < net->layer_count; i++)
         if (net->layers[i].kind == LAYER_NORM)
             self->norms[i] = norm_pass_create(model, &net->layers[i], batch_size);
-    self->at_once = (batch_size + threads - 1) / threads;
-    if (net->design.norm == NORM_GROUP && self->at_once > MOST_AT_ONCE)
-        self->at_once = MOST_AT_ONCE;
+    self->at_once = windows_at_once(net, (batch_size + threads - 1) / threads);
     self->workers = memory_new(threads, sizeof *self->workers);
     for (int i = 0; i < threads; i++) {
         self->workers[i].pass = pass_create(model, self->norms, self->at_once);

@@ -75,6 +75,15 @@ INLINE void pack_taps(const struct filters *filters, const float *weights, struc
     }
 }
 
+/* Two rows of a block, which are too short for the processor to fetch ahead by itself. */
+INLINE void fetch_rows(const float *first, size_t length, size_t stride)
+{
+    for (size_t i = 0; i < length; i += GROUP) {
+        __builtin_prefetch(first + i);
+        __builtin_prefetch(first + i + stride);
+    }
+}
+
 /* Square blocks of channels keep the reads within a few streams, whichever way the vectors run. */
 void KERNEL(pack_filters)(const struct filters *filters, const float *weights, float *packed)
 {
@@ -90,6 +99,9 @@ void KERNEL(pack_filters)(const struct filters *filters, const float *weights, f
                 strip.column = (own.backward ? input : output) + part / (GROUP / 2) * LANES;
                 strip.offset =
                     strip.depth * strip.depth_stride + strip.column * strip.column_stride;
+                const size_t row = output + part % (GROUP / 2) * 2;
+                fetch_rows(weights + (row * inputs + input + GROUP) * taps, GROUP * taps,
+                           inputs * taps);
                 if (own.winograd)
                     pack_planes(&own, weights, strip, packed);
                 else

@@ -64,13 +64,6 @@ void KERNEL(blend_gradient)(const float *gradient, const float *input, int pixel
     }
 }
 
-INLINE floats logistic(floats x)
-{
-    for (int lane = 0; lane < LANES; lane++)
-        x[lane] = expf(-x[lane]);
-    return 1 / (1 + x);
-}
-
 /*
  * With e = y - mean and gate = sigmoid(sharpness * e^2 + 0.5), each y acts on the result directly,
  * through its own e, through the mean, and through the variance that sets the sharpness.
@@ -86,7 +79,7 @@ void KERNEL(simam_backward)(const float *gradient, const float *input, int pixel
         floats by_mean = {0}, by_variance = {0};
         for (size_t at = c; at < end; at += channels) {
             floats e = FLOATS(input + at) * scale + offset;
-            floats gate = logistic(sharpness * e * e + 0.5F);
+            floats gate = sigmoid(sharpness * e * e + 0.5F);
             floats direct = FLOATS(gradient + at) * gate;
             floats own = direct * (e + mean) * (1 - gate) * 2 * sharpness * e;
             by_mean += own;

@@ -3,12 +3,13 @@
 
 /* Rows of a block: as many as there are registers for sums, or for the rows' addresses. */
 enum { WIDE_ROWS = 6, NARROW_ROWS = 12, SHORT_ROWS = 4 };
+enum { USUAL_STEM_STRIDE = 4 };
 
 /* `height` rows by `vectors` vectors of sums stay in registers. */
 INLINE void multiply_block(const struct multiplication *product, bool half, int height, int vectors,
-                           int row, int column)
+                           size_t left_row, int row, int column)
 {
-    const size_t left_row = product->left_row, left_step = product->left_step;
+    const size_t left_step = product->left_step;
     const struct layout layout = product->layout;
     const size_t out_row = product->out_row;
     const float *left = product->left + row * left_row;
@@ -47,7 +48,8 @@ INLINE void multiply_block(const struct multiplication *product, bool half, int 
     }
 }
 
-INLINE void multiply_panel(const struct multiplication *product, bool half, int vectors, int column)
+INLINE void multiply_panel(const struct multiplication *product, bool half, int vectors,
+                           size_t left_row, int column)
 {
     const int height = vectors == MOST_VECTORS ? WIDE_ROWS : NARROW_ROWS;
     const int medium = height == WIDE_ROWS ? SHORT_ROWS : 2 * SHORT_ROWS;
@@ -55,26 +57,36 @@ INLINE void multiply_panel(const struct multiplication *product, bool half, int 
     int row = 0;
     /* Two medium blocks are faster than a full one and what it would leave. */
     for (; rows - row >= height && rows - row != 2 * medium; row += height)
-        multiply_block(product, half, height, vectors, row, column);
+        multiply_block(product, half, height, vectors, left_row, row, column);
     for (; rows - row >= medium; row += medium)
-        multiply_block(product, half, medium, vectors, row, column);
+        multiply_block(product, half, medium, vectors, left_row, row, column);
     for (; rows - row >= medium / 2; row += medium / 2)
-        multiply_block(product, half, medium / 2, vectors, row, column);
+        multiply_block(product, half, medium / 2, vectors, left_row, row, column);
     for (; row < rows; row++)
-        multiply_block(product, half, 1, vectors, row, column);
+        multiply_block(product, half, 1, vectors, left_row, row, column);
 }
 
 INLINE void multiply_all(const struct multiplication *product, bool half)
 {
     int column = 0;
     for (; product->columns - column >= MOST_VECTORS * LANES; column += MOST_VECTORS * LANES)
-        multiply_panel(product, half, MOST_VECTORS, column);
+        multiply_panel(product, half, MOST_VECTORS, product->left_row, column);
     if (MOST_VECTORS * LANES <= GROUP)
         return;
     for (; product->columns - column >= 2 * LANES; column += 2 * LANES)
-        multiply_panel(product, half, 2, column);
-    if (column < product->columns)
-        multiply_panel(product, half, 1, column);
+        multiply_panel(product, half, 2, product->left_row, column);
+    if (column == product->columns)
+        return;
+    /* One vector of columns loads a word for every multiplication, so its addresses must be cheap.
+     * A known stride makes them constants. */
+    if (product->left_row == 1)
+        multiply_panel(product, half, 1, 1, column);
+    else if (product->left_row == USUAL_STEM_STRIDE)
+        multiply_panel(product, half, 1, USUAL_STEM_STRIDE, column);
+    else if (product->left_row == GROUP / 2)
+        multiply_panel(product, half, 1, GROUP / 2, column);
+    else
+        multiply_panel(product, half, 1, product->left_row, column);
 }
 
 void KERNEL(multiply_operands)(const struct multiplication *product)

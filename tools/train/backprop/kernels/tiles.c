@@ -34,6 +34,23 @@ INLINE bool inside(int position, int side)
     return (unsigned)position < (unsigned)side;
 }
 
+/* Tiles visit memory in an order that the processor does not foresee, so each fetches its own share
+ * of what comes a row of tiles later. */
+INLINE const float *fetch_ahead(const float *ahead)
+{
+    for_unrolled (int i = 0; i < TILE_SIDE * TILE_SIDE * LANES; i += GROUP)
+        __builtin_prefetch(ahead + i, 0, 2);
+    return ahead + TILE_SIDE * TILE_SIDE * LANES;
+}
+
+INLINE const float *next_tile_row(const float *maps, const struct cursor *at, int side,
+                                  int channels)
+{
+    const size_t row =
+        (size_t)at->window * side + (at->y + TILE_SIDE > side ? side : at->y + TILE_SIDE);
+    return maps + (row * side + (size_t)at->x * TILE_SIDE) * channels;
+}
+
 /* `size` is SPAN for a tile with its border, or TILE_SIDE for one without. */
 INLINE void spread_tiles(const float *maps, int side, int channels, struct run run, bool half,
                          int size, float *planes)
@@ -52,7 +69,9 @@ INLINE void spread_tiles(const float *maps, int side, int channels, struct run r
             counts[j] = real;
         }
         const float *in = maps + ((ptrdiff_t)at.window * side + at.y) * line + at.x * channels;
+        const float *ahead = next_tile_row(maps, &at, side, channels);
         for (int c = 0; c < channels; c += LANES, in += LANES, item += LANES) {
+            ahead = fetch_ahead(ahead);
             floats rows[SPAN][SPAN];
             for_unrolled (int i = 0; i < size; i++) {
                 floats row[SPAN] = {0};
@@ -72,8 +91,10 @@ INLINE void spread_tiles(const float *maps, int side, int channels, struct run r
                     spread_input((floats *)rows + j, SPAN, column);
                 else
                     spread_output((floats *)rows + j, SPAN, column);
-                for_unrolled (int i = 0; i < SPAN; i++, plane += run.plane)
+                for_unrolled (int i = 0; i < SPAN; i++, plane += run.plane) {
                     store_items(half, plane, item, column[i]);
+                    __builtin_prefetch(plane + (half ? item / 2 : item) + 2 * GROUP, 1);
+                }
             }
         }
     }
@@ -105,7 +126,9 @@ void KERNEL(gather_outputs)(const float *planes, int side, int channels, struct 
     struct cursor at = first_tile(run, side);
     for (int tile = 0; tile < run.count; tile++, advance(&at)) {
         float *out = maps + ((size_t)at.window * side + at.y) * line + at.x * channels;
+        const float *ahead = next_tile_row(maps, &at, side, channels);
         for (int c = 0; c < channels; c += LANES, in++, out += LANES) {
+            ahead = fetch_ahead(ahead);
             floats columns[SPAN][TILE_SIDE];
             for_unrolled (int j = 0; j < SPAN; j++)
                 gather_output(in + j * SPAN * plane, plane, columns[j]);
@@ -124,44 +147,58 @@ void KERNEL(gather_outputs)(const float *planes, int side, int channels, struct 
     }
 }
 
-/* The offset in the maps of what lies under a tap, or -1 in the padding. */
-INLINE ptrdiff_t under_tap(const struct layer *layer, const struct cursor *at, int i, int j)
+/* Each row of a patch is one stretch of the maps, of which items `start` to `end` are not padding.
+ */
+struct stretch {
+    ptrdiff_t offset;
+    int start, end;
+};
+
+INLINE struct stretch stretch_under(const struct layer *layer, const struct cursor *at, int row)
 {
-    const int side = layer->input_side, y = at->y + i - layer->padding;
-    const int x = at->x + j - layer->padding;
-    if (!inside(y, side) || !inside(x, side))
-        return -1;
-    return (((ptrdiff_t)at->window * side + y) * side + x) * layer->input_channels;
+    const int side = layer->input_side, channels = layer->input_channels;
+    const int y = at->y + row - layer->padding, x = at->x - layer->padding;
+    const int taps = !inside(y, side) ? 0 : x + layer->kernel > side ? side - x : layer->kernel;
+    return (struct stretch){(((ptrdiff_t)at->window * side + y) * side + x) * channels,
+                            x < 0 && taps ? channels : 0, taps * channels};
 }
 
-void KERNEL(cut_patches)(const struct layer *layer, const float *maps, struct run run, float *rows)
+INLINE void cut_run(struct layer layer, const float *maps, struct run run, bool half, float *rows)
 {
-    const struct layer shape = *layer; /* a copy, which no store can be thought to change */
-    const bool half = IS_HALF(run.half);
-    struct cursor at = cursor_at(run.first, shape.side, shape.stride);
+    const int length = layer.kernel * layer.input_channels;
+    struct cursor at = cursor_at(run.first, layer.side, layer.stride);
     size_t item = 0;
     for (int pixel = 0; pixel < run.count; pixel++, advance(&at)) {
-        for (int i = 0; i < shape.kernel; i++) {
-            for (int j = 0; j < shape.kernel; j++) {
-                const ptrdiff_t from = under_tap(&shape, &at, i, j);
-                for (int c = 0; c < shape.input_channels; c += LANES, item += LANES)
-                    store_items(half, rows, item, from < 0 ? splat(0) : FLOATS(maps + from + c));
-            }
+        for (int row = 0; row < layer.kernel; row++, item += length) {
+            const struct stretch stretch = stretch_under(&layer, &at, row);
+            int i = 0;
+            for (; i < stretch.start; i += LANES)
+                store_items(half, rows, item + i, splat(0));
+            for (; i < stretch.end; i += LANES)
+                store_items(half, rows, item + i, FLOATS(maps + (stretch.offset + i)));
+            for (; i < length; i += LANES)
+                store_items(half, rows, item + i, splat(0));
         }
     }
 }
 
+void KERNEL(cut_patches)(const struct layer *layer, const float *maps, struct run run, float *rows)
+{
+    if (IS_HALF(run.half))
+        cut_run(*layer, maps, run, true, rows);
+    else
+        cut_run(*layer, maps, run, false, rows);
+}
+
 void KERNEL(add_patches)(const struct layer *layer, const float *rows, struct run run, float *maps)
 {
-    const struct layer shape = *layer;
+    const struct layer shape = *layer; /* a copy, which no store can be thought to change */
     struct cursor at = cursor_at(run.first, shape.side, shape.stride);
     for (int pixel = 0; pixel < run.count; pixel++, advance(&at)) {
-        for (int i = 0; i < shape.kernel; i++) {
-            for (int j = 0; j < shape.kernel; j++, rows += shape.input_channels) {
-                const ptrdiff_t to = under_tap(&shape, &at, i, j);
-                for (int c = 0; to >= 0 && c < shape.input_channels; c += LANES)
-                    FLOATS(maps + to + c) += FLOATS(rows + c);
-            }
+        for (int row = 0; row < shape.kernel; row++, rows += shape.kernel * shape.input_channels) {
+            const struct stretch stretch = stretch_under(&shape, &at, row);
+            for (int i = stretch.start; i < stretch.end; i += LANES)
+                FLOATS(maps + (stretch.offset + i)) += FLOATS(rows + i);
         }
     }
 }
