@@ -1,11 +1,12 @@
 pkg_check_modules(SNDFILE REQUIRED IMPORTED_TARGET GLOBAL sndfile)
 pkg_check_modules(MATIO REQUIRED IMPORTED_TARGET GLOBAL matio)
+pkg_check_modules(HDF5 REQUIRED IMPORTED_TARGET GLOBAL hdf5)
 find_library(CSV_LIBRARY csv REQUIRED)
 
 bearingd_library(spelling SOURCES spelling.c)
 bearingd_library(table SOURCES table.c LINK base spelling ${CSV_LIBRARY})
 bearingd_library(recording
-    SOURCES cells.c layout.c lines.c matlab.c offer.c preamble.c recording.c sound.c text.c
-            timebase.c unit.c
-    LINK base spelling PkgConfig::SNDFILE PkgConfig::MATIO)
+    SOURCES arrays.c cells.c layout.c lines.c mat5.c mat73.c matlab.c offer.c preamble.c
+            recording.c sound.c text.c timebase.c unit.c
+    LINK base spelling PkgConfig::SNDFILE PkgConfig::MATIO PkgConfig::HDF5)
 bearingd_plugin(file SOURCES plugin.c LINK recording)

@@ -22,7 +22,7 @@ struct format {
     void (*close)(void *self);
 };
 
-extern const struct format sound_format, matlab_format, text_format;
+extern const struct format sound_format, matlab5_format, matlab73_format, text_format;
 
 /* A channel on offer. */
 struct offer {

@@ -1,338 +1,254 @@
-/* MATLAB 5 and 7.3, through matio, which can only read a compressed variable whole. */
+/* Finds the signal, its rate and its unit among the arrays of a MATLAB file. */
 #include "base/memory.h"
+#include "file/arrays.h"
 #include "file/format.h"
 #include "file/timebase.h"
 
-#include <matio.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_BYTES = 1 << 30, /* of all variables once unpacked */
-    MOST_DEPTH = 16,      /* of structs and cells */
     MOST_SERIES = 4096,
-    LEAST_SAMPLES = 16, /* a shorter array is a parameter */
-    NAME_SIZE = 256,
+    LEAST_SAMPLES = 16,       /* a shorter array is a parameter */
+    WINDOW_SAMPLES = 1 << 20, /* larger than the pieces that HDF5 compresses */
 };
 
 /* A vector, or one line of a matrix along its longer side. */
 struct series {
-    char name[NAME_SIZE];
-    const matvar_t *variable;
-    size_t first, stride, count;
-    bool named_time;
-};
-
-/* What a walk over the variables finds. The first walk sees shapes only. */
-struct survey {
-    double bytes;
-    struct series *series;
-    size_t series_count;
-    double rate_hz;
-    struct bd_error rate_doubt; /* empty unless the stated rates disagree */
-    const struct unit *unit;
-    size_t unit_count;
-    matvar_t *variables[MOST_SERIES];
-    size_t variable_count;
+    char name[ARRAY_NAME_SIZE];
+    const struct array *array;
+    size_t line, count;
+    bool is_clock;
 };
 
 struct matlab {
-    float *samples;
-    size_t count, next;
+    const struct array_format *format;
+    void *file; /* closed early if the window holds the whole signal */
+    struct arrays arrays;
+    struct series *series;
+    size_t series_count;
+    const struct series *signal;
+
+    double *window;
+    size_t window_first, window_count, next;
 };
 
-/* matio has one log for the process, and tells of most damage only there. */
-static pthread_mutex_t matio_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct bd_error matio_complaint;
+/* Neither matio nor every build of HDF5 may be called from two threads. */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
 
-static void note_complaint(int level, char *message)
+static struct span leaf_name(const struct array *array)
 {
-    if (level <= MATIO_LOG_LEVEL_CRITICAL && !*matio_complaint.text)
-        bd_explain(&matio_complaint, "%s", message);
+    const char *dot = strrchr(array->name, '.');
+    return span_of(dot ? dot + 1 : array->name);
 }
 
-static double value_at(const matvar_t *variable, size_t i)
+/* Reads at most `most` values of a series. */
+static bool fill_window(struct matlab *matlab, const struct series *series, size_t first,
+                        size_t most, struct bd_error *error)
 {
-    const void *data = variable->data;
-    switch (variable->data_type) {
-    case MAT_T_DOUBLE:
-        return ((const double *)data)[i];
-    case MAT_T_SINGLE:
-        return ((const float *)data)[i];
-    case MAT_T_INT8:
-        return ((const int8_t *)data)[i];
-    case MAT_T_INT16:
-        return ((const int16_t *)data)[i];
-    case MAT_T_UINT16:
-    case MAT_T_UTF16:
-        return ((const uint16_t *)data)[i];
-    case MAT_T_INT32:
-        return ((const int32_t *)data)[i];
-    case MAT_T_UINT32:
-        return ((const uint32_t *)data)[i];
-    case MAT_T_INT64:
-        return (double)((const int64_t *)data)[i];
-    case MAT_T_UINT64:
-        return (double)((const uint64_t *)data)[i];
-    default:
-        return ((const uint8_t *)data)[i];
-    }
+    bool along_row = series->array->columns > series->array->rows;
+    matlab->window_first = first;
+    matlab->window_count = series->count - first < most ? series->count - first : most;
+    struct slice slice = {along_row ? series->line : first, along_row ? first : series->line,
+                          matlab->window_count, along_row};
+    return matlab->format->read(series->array, slice, matlab->window, error);
 }
 
-static double element_count(const matvar_t *variable)
+static bool list_series(struct matlab *matlab, const struct array *array, struct bd_error *error)
 {
-    double count = variable->dims ? 1 : 0;
-    for (int d = 0; variable->dims && d < variable->rank; d++)
-        count *= (double)variable->dims[d];
-    return count;
-}
-
-static bool has_values(const matvar_t *variable)
-{
-    return variable->data && !variable->isComplex && element_count(variable) > 0 &&
-           element_count(variable) * (double)Mat_SizeOf(variable->data_type) <=
-               (double)variable->nbytes;
-}
-
-static void note_unit(struct survey *survey, const matvar_t *variable)
-{
-    char text[16];
-    size_t size = 0;
-    for (; size < sizeof text && (double)size < element_count(variable); size++)
-        text[size] = (char)(unsigned)value_at(variable, size);
-    const struct unit *unit = unit_find((struct span){text, text + size});
-    survey->unit = survey->unit_count++ == 0 || unit == survey->unit ? unit : NULL;
-}
-
-static bool note_series(struct survey *survey, const matvar_t *variable, const char *name,
-                        struct span leaf, struct bd_error *error)
-{
-    size_t rows = variable->dims[0], columns = variable->dims[1];
-    bool tall = rows >= columns;
-    size_t lines = tall ? columns : rows;
-    if (survey->series_count + lines > MOST_SERIES)
+    bool wide = array->columns > array->rows;
+    size_t lines = wide ? array->rows : array->columns, count = wide ? array->columns : array->rows;
+    if (array->is_text || count < LEAST_SAMPLES)
+        return true;
+    if (lines > MOST_SERIES - matlab->series_count)
         return bd_fail(error, "it holds over %d signals", MOST_SERIES);
     for (size_t line = 0; line < lines; line++) {
-        struct series *series = &survey->series[survey->series_count++];
-        *series = (struct series){.variable = variable,
-                                  .first = tall ? line * rows : line,
-                                  .stride = tall ? 1 : rows,
-                                  .count = tall ? rows : columns,
-                                  .named_time = timebase_is_time_name(leaf)};
+        struct series *series = &matlab->series[matlab->series_count++];
+        *series = (struct series){.array = array, .line = line, .count = count};
         if (lines == 1)
-            snprintf(series->name, NAME_SIZE, "%s", name);
+            snprintf(series->name, sizeof series->name, "%s", array->name);
         else
-            snprintf(series->name, NAME_SIZE, tall ? "%s(:,%zu)" : "%s(%zu,:)", name, line + 1);
+            snprintf(series->name, sizeof series->name, wide ? "%s(%zu,:)" : "%s(:,%zu)",
+                     array->name, line + 1);
     }
     return true;
 }
 
-static bool note_array(struct survey *survey, const matvar_t *variable, const char *name,
-                       struct bd_error *error)
+static bool find_series(struct matlab *matlab, struct bd_error *error)
 {
-    static const char *const unit_names[] = {"unit", "units", NULL};
-    const char *dot = strrchr(name, '.');
-    struct span leaf = span_of(dot ? dot + 1 : name);
-    survey->bytes += element_count(variable) * (double)Mat_SizeOfClass(variable->class_type);
-    if (variable->class_type == MAT_C_CHAR && has_values(variable) &&
-        spelling_among(leaf, unit_names))
-        note_unit(survey, variable);
-    if (variable->class_type < MAT_C_DOUBLE || variable->class_type > MAT_C_UINT64 ||
-        variable->rank != 2 || variable->isLogical || !has_values(variable))
-        return true;
-    if (element_count(variable) == 1 && timebase_is_rate_name(leaf))
-        timebase_agree(&survey->rate_hz, value_at(variable, 0), &survey->rate_doubt);
-    if (variable->dims[0] < LEAST_SAMPLES && variable->dims[1] < LEAST_SAMPLES)
-        return true;
-    return note_series(survey, variable, name, leaf, error);
-}
-
-static bool walk(struct survey *survey, matvar_t *variable, const char *name, int depth,
-                 struct bd_error *error)
-{
-    bool is_struct = variable->class_type == MAT_C_STRUCT;
-    if (!is_struct && variable->class_type != MAT_C_CELL)
-        return note_array(survey, variable, name, error);
-    if (depth == MOST_DEPTH)
-        return bd_fail(error, "its structs and cells nest over %d deep", MOST_DEPTH);
-    size_t fields = is_struct ? Mat_VarGetNumberOfFields(variable) : 1;
-    char *const *field_names = is_struct ? Mat_VarGetStructFieldnames(variable) : NULL;
-    matvar_t **members = variable->data;
-    size_t count = members && fields ? variable->nbytes / sizeof(matvar_t *) : 0;
-    for (size_t m = 0; m < count; m++) {
-        char inner[NAME_SIZE];
-        if (!field_names)
-            snprintf(inner, sizeof inner, "%s{%zu}", name, m + 1);
-        else if (count == fields)
-            snprintf(inner, sizeof inner, "%s.%s", name, field_names[m]);
-        else
-            snprintf(inner, sizeof inner, "%s(%zu).%s", name, m / fields + 1,
-                     field_names[m % fields]);
-        if (members[m] && !walk(survey, members[m], inner, depth + 1, error))
+    matlab->series = memory_resize(NULL, MOST_SERIES, sizeof *matlab->series);
+    for (size_t a = 0; a < matlab->arrays.count; a++)
+        if (!list_series(matlab, &matlab->arrays.items[a], error))
             return false;
-    }
-    return true;
-}
-
-static void survey_free(struct survey *survey)
-{
-    for (size_t v = 0; v < survey->variable_count; v++)
-        Mat_VarFree(survey->variables[v]);
-    free(survey->series);
-    free(survey);
-}
-
-static bool walk_file(struct survey *survey, mat_t *file, matvar_t *(*read_next)(mat_t *),
-                      struct bd_error *error)
-{
-    for (matvar_t *variable; (variable = read_next(file));) {
-        survey->variables[survey->variable_count++] = variable;
-        /* The nameless variable is MATLAB's own store of objects. */
-        if (variable->name && *variable->name && !walk(survey, variable, variable->name, 0, error))
+    for (size_t s = 0; s < matlab->series_count; s++) {
+        struct series *series = &matlab->series[s];
+        if (!fill_window(matlab, series, 0, TIMEBASE_PROBE_ROWS, error))
             return false;
-        if (survey->variable_count == MOST_SERIES || survey->bytes > MOST_BYTES)
-            return bd_fail(error,
-                           "it holds over 1 GiB or %d variables; save the signal alone, or "
-                           "as WAV, which may be any length",
-                           MOST_SERIES);
+        series->is_clock =
+            timebase_counts_up(matlab->window, matlab->window_count) &&
+            (matlab->series_count > 1 || timebase_is_time_name(leaf_name(series->array)));
     }
     return true;
 }
 
-static struct survey *survey_file(const char *path, matvar_t *(*read_next)(mat_t *),
-                                  struct bd_error *error)
+static bool choose_signal(struct matlab *matlab, const char *wanted, struct bd_error *error)
 {
-    struct survey *survey = memory_new(1, sizeof *survey);
-    survey->series = memory_resize(NULL, MOST_SERIES, sizeof *survey->series);
-    *matio_complaint.text = 0;
-    mat_t *file = Mat_Open(path, MAT_ACC_RDONLY);
-    bool done = file && walk_file(survey, file, read_next, error);
-    if (!file || (done && *matio_complaint.text))
-        done = bd_fail(error, "a damaged MATLAB file: %s",
-                       *matio_complaint.text ? matio_complaint.text : "it cannot be opened");
-    if (file)
-        Mat_Close(file);
-    if (done)
-        return survey;
-    survey_free(survey);
-    return NULL;
+    struct offer *offers = memory_new(matlab->series_count, sizeof *offers);
+    size_t count = 0;
+    for (size_t s = 0; s < matlab->series_count; s++)
+        if (!matlab->series[s].is_clock)
+            offers[count++] = (struct offer){matlab->series[s].name, s};
+    const struct offer *chosen = offer_choose(offers, count, wanted, error);
+    matlab->signal = chosen ? &matlab->series[chosen->column] : NULL;
+    free(offers);
+    return matlab->signal != NULL;
 }
 
-/* The start of a series. The caller frees it. */
-static double *head_of(const struct series *series, size_t *count)
-{
-    *count = series->count < TIMEBASE_ROWS ? series->count : TIMEBASE_ROWS;
-    double *values = memory_resize(NULL, *count, sizeof *values);
-    for (size_t i = 0; i < *count; i++)
-        values[i] = value_at(series->variable, series->first + i * series->stride);
-    return values;
-}
-
-static bool is_clock(const struct survey *survey, const struct series *series)
-{
-    size_t count;
-    double *values = head_of(series, &count);
-    bool clock =
-        series->named_time || (survey->series_count > 1 && timebase_counts_up(values, count));
-    free(values);
-    return clock;
-}
-
-static bool rate_from_clock(const struct series *clock, double *rate_hz, struct bd_error *error)
+static bool rate_from_clock(struct matlab *matlab, const struct series *clock, double *rate_hz,
+                            struct bd_error *error)
 {
     struct span stem;
     const struct unit *unit = unit_in_name(span_of(clock->name), &stem);
     bool unit_known = unit && unit->quantity == QUANTITY_TIME;
-    double unit_s = unit_known ? unit->size : 1;
-    size_t count;
-    double *times_s = head_of(clock, &count);
-    for (size_t i = 0; i < count; i++)
-        times_s[i] *= unit_s;
     struct timebase timebase;
-    bool done = timebase_fit(times_s, count, unit_known, &timebase, error);
-    free(times_s);
-    for (size_t i = count; done && i < clock->count; i++) {
-        size_t at = clock->first + i * clock->stride;
-        done = timebase_check(&timebase, unit_s * value_at(clock->variable, at - clock->stride),
-                              unit_s * value_at(clock->variable, at), error);
-    }
-    return done && timebase_agree(rate_hz, timebase.rate_hz, error);
-}
-
-static bool find_rate(const struct survey *survey, const struct series *signal, double *rate_hz,
-                      struct bd_error *error)
-{
-    if (*survey->rate_doubt.text)
-        return bd_fail(error, "%s", survey->rate_doubt.text);
-    *rate_hz = survey->rate_hz;
-    for (size_t s = 0; s < survey->series_count && survey->rate_hz == 0; s++) {
-        const struct series *series = &survey->series[s];
-        if (series->count == signal->count && is_clock(survey, series) &&
-            !rate_from_clock(series, rate_hz, error))
+    double *times_s = matlab->window;
+    for (size_t first = 0; first + 1 < clock->count; first += TIMEBASE_ROWS - 1) {
+        if (!fill_window(matlab, clock, first, TIMEBASE_ROWS, error))
+            return false;
+        for (size_t i = 0; unit_known && i < matlab->window_count; i++)
+            times_s[i] *= unit->size;
+        if (first == 0 &&
+            !timebase_fit(times_s, matlab->window_count, unit_known, &timebase, error))
+            return false;
+        for (size_t i = 1; first > 0 && i < matlab->window_count; i++)
+            if (!timebase_check(&timebase, times_s[i - 1], times_s[i], error))
+                return false;
+        if (first == 0 && !timebase_agree(rate_hz, timebase.rate_hz, error))
             return false;
     }
     return true;
 }
 
-static const struct series *choose(const struct survey *survey, const char *wanted,
-                                   struct bd_error *error)
+/* Whether an array stands beside the signal or in a struct that holds it, and so describes it. */
+static bool describes(const struct array *array, const struct series *signal)
 {
-    struct offer *offers = memory_new(survey->series_count, sizeof *offers);
-    size_t count = 0;
-    for (size_t s = 0; s < survey->series_count; s++)
-        if (!is_clock(survey, &survey->series[s]))
-            offers[count++] = (struct offer){survey->series[s].name, s};
-    const struct offer *chosen = offer_choose(offers, count, wanted, error);
-    const struct series *series = chosen ? &survey->series[chosen->column] : NULL;
-    free(offers);
-    return series;
+    return strncmp(array->name, signal->name, (size_t)(leaf_name(array).start - array->name)) == 0;
 }
 
-static struct matlab *take_signal(const struct survey *survey, const char *channel, bool needs_rate,
-                                  struct stated *stated, struct bd_error *error)
+static bool find_rate(struct matlab *matlab, double *rate_hz, struct bd_error *error)
 {
-    const struct series *signal = choose(survey, channel, error);
-    if (!signal || (needs_rate && !find_rate(survey, signal, &stated->rate_hz, error)))
-        return NULL;
+    for (size_t a = 0; a < matlab->arrays.count; a++) {
+        const struct array *array = &matlab->arrays.items[a];
+        double stated_hz;
+        if (!array->is_text && array->rows * array->columns == 1 &&
+            describes(array, matlab->signal) && timebase_is_rate_name(leaf_name(array)) &&
+            !(matlab->format->read(array, (struct slice){.count = 1}, &stated_hz, error) &&
+              timebase_agree(rate_hz, stated_hz, error)))
+            return false;
+    }
+    bool stated = *rate_hz != 0;
+    for (size_t s = 0; s < matlab->series_count && !stated; s++) {
+        const struct series *series = &matlab->series[s];
+        if (series->is_clock && series->count == matlab->signal->count &&
+            !rate_from_clock(matlab, series, rate_hz, error))
+            return false;
+    }
+    return true;
+}
+
+static const struct unit *find_unit(const struct matlab *matlab)
+{
+    static const char *const names[] = {"unit", "units", NULL};
     struct span stem;
-    stated->unit = survey->unit ? survey->unit : unit_in_name(span_of(signal->name), &stem);
-    struct matlab *matlab = memory_new(1, sizeof *matlab);
-    matlab->count = signal->count;
-    matlab->samples = memory_resize(NULL, signal->count, sizeof *matlab->samples);
-    for (size_t i = 0; i < signal->count; i++)
-        matlab->samples[i] = (float)value_at(signal->variable, signal->first + i * signal->stride);
-    return matlab;
+    const struct unit *unit = unit_in_name(span_of(matlab->signal->name), &stem);
+    for (size_t a = 0; a < matlab->arrays.count && !unit; a++) {
+        const struct array *array = &matlab->arrays.items[a];
+        char text[16];
+        double codes[sizeof text];
+        struct bd_error unreadable;
+        if (!array->is_text || array->columns > sizeof text || !describes(array, matlab->signal) ||
+            !spelling_among(leaf_name(array), names) ||
+            !matlab->format->read(array, (struct slice){0, 0, array->columns, true}, codes,
+                                  &unreadable))
+            continue;
+        for (size_t i = 0; i < array->columns; i++)
+            text[i] = (char)(codes[i] > 0 && codes[i] < 256 ? (int)codes[i] : '?');
+        unit = unit_find((struct span){text, text + array->columns});
+    }
+    return unit;
 }
 
-static void *matlab_open(const char *path, const char *channel, bool needs_rate,
-                         struct stated *stated, struct bd_error *error)
+static void matlab_close(void *self)
 {
-    struct matlab *matlab = NULL;
-    pthread_mutex_lock(&matio_lock);
-    Mat_LogInitFunc("bearingd", note_complaint);
-    /* Shapes first, so that a file over the limits is refused before it is unpacked. */
-    struct survey *survey = survey_file(path, Mat_VarReadNextInfo, error);
-    if (survey) {
-        survey_free(survey);
-        survey = survey_file(path, Mat_VarReadNext, error);
+    struct matlab *matlab = self;
+    pthread_mutex_lock(&library_lock);
+    if (matlab->file)
+        matlab->format->close(matlab->file);
+    pthread_mutex_unlock(&library_lock);
+    free(matlab->arrays.items);
+    free(matlab->series);
+    free(matlab->window);
+    free(matlab);
+}
+
+static bool open_signal(struct matlab *matlab, const char *path, const char *channel,
+                        bool needs_rate, struct stated *stated, struct bd_error *error)
+{
+    matlab->file = matlab->format->open(path, &matlab->arrays, error);
+    if (!matlab->file || !find_series(matlab, error) || !choose_signal(matlab, channel, error) ||
+        (needs_rate && !find_rate(matlab, &stated->rate_hz, error)) ||
+        !fill_window(matlab, matlab->signal, 0, WINDOW_SAMPLES, error))
+        return false;
+    stated->unit = find_unit(matlab);
+    if (matlab->window_count == matlab->signal->count) {
+        matlab->format->close(matlab->file);
+        matlab->file = NULL;
     }
-    if (survey) {
-        matlab = take_signal(survey, channel, needs_rate, stated, error);
-        survey_free(survey);
-    }
-    pthread_mutex_unlock(&matio_lock);
-    return matlab;
+    return true;
+}
+
+static void *open_as(const struct array_format *format, const char *path, const char *channel,
+                     bool needs_rate, struct stated *stated, struct bd_error *error)
+{
+    struct matlab *matlab = memory_new(1, sizeof *matlab);
+    matlab->format = format;
+    matlab->window = memory_resize(NULL, WINDOW_SAMPLES, sizeof *matlab->window);
+    pthread_mutex_lock(&library_lock);
+    bool opened = open_signal(matlab, path, channel, needs_rate, stated, error);
+    pthread_mutex_unlock(&library_lock);
+    if (opened)
+        return matlab;
+    matlab_close(matlab);
+    return NULL;
+}
+
+static void *open_5(const char *path, const char *channel, bool needs_rate, struct stated *stated,
+                    struct bd_error *error)
+{
+    return open_as(&mat5_arrays, path, channel, needs_rate, stated, error);
+}
+
+static void *open_73(const char *path, const char *channel, bool needs_rate, struct stated *stated,
+                     struct bd_error *error)
+{
+    return open_as(&mat73_arrays, path, channel, needs_rate, stated, error);
 }
 
 static bool matlab_read(void *self, float *samples, size_t capacity, size_t *count,
                         struct bd_error *error)
 {
-    (void)error;
     struct matlab *matlab = self;
-    *count = matlab->count - matlab->next < capacity ? matlab->count - matlab->next : capacity;
-    memcpy(samples, matlab->samples + matlab->next, *count * sizeof *samples);
-    matlab->next += *count;
+    for (; *count < capacity && matlab->next < matlab->signal->count; matlab->next++) {
+        if (matlab->next - matlab->window_first >= matlab->window_count) {
+            pthread_mutex_lock(&library_lock);
+            bool filled = fill_window(matlab, matlab->signal, matlab->next, WINDOW_SAMPLES, error);
+            pthread_mutex_unlock(&library_lock);
+            if (!filled)
+                return false;
+        }
+        samples[(*count)++] = (float)matlab->window[matlab->next - matlab->window_first];
+    }
     return true;
 }
 
@@ -343,10 +259,5 @@ static bool matlab_rewind(void *self, struct bd_error *error)
     return true;
 }
 
-static void matlab_close(void *self)
-{
-    free(((struct matlab *)self)->samples);
-    free(self);
-}
-
-const struct format matlab_format = {matlab_open, matlab_read, matlab_rewind, matlab_close};
+const struct format matlab5_format = {open_5, matlab_read, matlab_rewind, matlab_close};
+const struct format matlab73_format = {open_73, matlab_read, matlab_rewind, matlab_close};

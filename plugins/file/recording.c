@@ -41,9 +41,11 @@ struct recording {
 static const struct format *format_by_content(const char *head, size_t size)
 {
     static const char *const sound_marks[] = {"RIFF", "RIFX", "RF64", "riff", "fLaC"};
+    if (size >= 128 && memcmp(head, "MATLAB 7.", 9) == 0)
+        return &matlab73_format;
     if (size >= 128 && memcmp(head, "MATLAB", 6) == 0 &&
         (memcmp(head + 126, "IM", 2) == 0 || memcmp(head + 126, "MI", 2) == 0))
-        return &matlab_format;
+        return &matlab5_format;
     for (size_t i = 0; i < COUNT_OF(sound_marks); i++)
         if (size >= 4 && memcmp(head, sound_marks[i], 4) == 0)
             return &sound_format;

@@ -44,8 +44,9 @@ struct span span_trim(struct span span)
 bool spelling_begin(struct span *text, struct bd_error *error)
 {
     if (memchr(text->start, 0, span_size(*text)))
-        return bd_fail(error, "this is UTF-16 or binary data, not UTF-8 text; from a spreadsheet, "
-                              "save it as \"CSV UTF-8\"");
+        return bd_fail(error,
+                       "it is UTF-16, or a binary format that is not read; from a spreadsheet, "
+                       "save it as \"CSV UTF-8\"");
     skip(text, BYTE_ORDER_MARK);
     return true;
 }

@@ -9,7 +9,6 @@
 #include <stdlib.h>
 
 enum {
-    PROBE_ROWS = 2048, /* over which no vibration keeps rising */
     MOST_FOOTER_LINES = 20,
     SPLIT_CLOCK_COLUMNS = 4, /* hour, minute, second and a fraction of it */
 };
@@ -29,7 +28,7 @@ struct text {
 
 /* The first rows, to tell clocks from signals. */
 struct probe {
-    double *values; /* [column][PROBE_ROWS] */
+    double *values; /* [column][TIMEBASE_PROBE_ROWS] */
     size_t rows;
     bool is_clock[MOST_CELLS];
 };
@@ -89,10 +88,10 @@ static double row_time_s(const struct text *text)
 static bool read_probe(struct text *text, struct probe *probe, struct bd_error *error)
 {
     enum line_result result = text_rewind(text, error) ? LINE_READ : LINE_FAILED;
-    while (result == LINE_READ && probe->rows < PROBE_ROWS &&
+    while (result == LINE_READ && probe->rows < TIMEBASE_PROBE_ROWS &&
            (result = next_row(text, error)) == LINE_READ) {
         for (size_t c = 0; c < text->layout.width; c++)
-            probe->values[c * PROBE_ROWS + probe->rows] = text->cells[c].value;
+            probe->values[c * TIMEBASE_PROBE_ROWS + probe->rows] = text->cells[c].value;
         probe->rows++;
     }
     return result != LINE_FAILED;
@@ -102,12 +101,12 @@ static bool read_probe(struct text *text, struct probe *probe, struct bd_error *
 static double split_clock_unit_s(const struct probe *probe, size_t first)
 {
     static const double limits[SPLIT_CLOCK_COLUMNS] = {24, 60, 61, 1e9};
-    const double *columns = probe->values + first * PROBE_ROWS;
-    const double *fractions = columns + 3 * (size_t)PROBE_ROWS;
+    const double *columns = probe->values + first * TIMEBASE_PROBE_ROWS;
+    const double *fractions = columns + 3 * (size_t)TIMEBASE_PROBE_ROWS;
     double largest = 0;
     for (size_t row = 0; row < probe->rows; row++) {
         for (size_t c = 0; c < SPLIT_CLOCK_COLUMNS; c++) {
-            double value = columns[c * PROBE_ROWS + row];
+            double value = columns[c * TIMEBASE_PROBE_ROWS + row];
             if (!(value >= 0 && value < limits[c] && value == floor(value)))
                 return 0;
         }
@@ -136,7 +135,7 @@ static void find_split_clock(struct text *text, struct probe *probe)
 static int clock_merit(const struct text *text, const struct probe *probe, size_t c)
 {
     const struct column *column = &text->layout.columns[c];
-    const double *values = probe->values + c * PROBE_ROWS;
+    const double *values = probe->values + c * TIMEBASE_PROBE_ROWS;
     bool named = timebase_is_time_name(span_of(column->name));
     if (!timebase_counts_up(values, probe->rows))
         return column->kind == CELL_CLOCK ||
@@ -175,7 +174,7 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
 {
     const struct layout *layout = &text->layout;
     struct probe probe = {
-        .values = memory_resize(NULL, layout->width * PROBE_ROWS, sizeof *probe.values)};
+        .values = memory_resize(NULL, layout->width * TIMEBASE_PROBE_ROWS, sizeof *probe.values)};
     bool probed = read_probe(text, &probe, error);
     if (probed && probe.rows)
         find_clocks(text, &probe);

@@ -3,7 +3,10 @@
 
 #include "file/unit.h"
 
-enum { TIMEBASE_ROWS = 1 << 15 }; /* as many times as are worth looking at */
+enum {
+    TIMEBASE_PROBE_ROWS = 2048, /* over which no vibration keeps rising */
+    TIMEBASE_ROWS = 1 << 15,    /* enough to fix a rate */
+};
 
 struct timebase {
     double rate_hz;
