@@ -4,5 +4,6 @@ target_link_libraries(bearingctl PRIVATE
     cli
     PkgConfig::JANSSON
     recording
+    train
 )
 install(TARGETS bearingctl)

@@ -3,3 +3,6 @@
 
 #include "cli/command.h"
 extern const struct command devices_command;
+extern const struct command encode_command;
+extern const struct command eval_command;
+extern const struct command train_command;

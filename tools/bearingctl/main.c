@@ -2,6 +2,9 @@
 
 static const struct command *const commands[] = {
     &devices_command,
+    &train_command,
+    &eval_command,
+    &encode_command,
     NULL,
 };
 

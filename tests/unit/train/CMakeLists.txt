@@ -1,0 +1,1 @@
+bearingd_test(split train)
