@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
+extern const struct command bench_command;
 extern const struct command devices_command;
 extern const struct command encode_command;
 extern const struct command eval_command;

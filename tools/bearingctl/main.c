@@ -5,6 +5,7 @@ static const struct command *const commands[] = {
     &train_command,
     &eval_command,
     &encode_command,
+    &bench_command,
     NULL,
 };
 
