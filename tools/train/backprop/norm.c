@@ -344,7 +344,6 @@ static void set_blend(struct norm_pass *self, int window, const struct pulls *pu
 void norm_backward(struct norm_pass *norm, const struct share *share, const struct norm_maps *maps,
                    float *gradient, float *weight_gradients, float *input_gradient, bool add)
 {
-    static const _Alignas(64) float zeros[MAX_CHANNELS];
     const struct backward call = {share->engine.kernels, maps, gradient, weight_gradients,
                                   input_gradient};
     const size_t size = (size_t)maps->pixels * norm->channels;
@@ -365,8 +364,8 @@ void norm_backward(struct norm_pass *norm, const struct share *share, const stru
         }
         set_blend(norm, window, &pulls);
         struct blend blend = norm_blend(norm, window);
-        if (norm->of_stem)
-            blend.of_input = blend.constant = zeros;
+        if (norm->of_stem && norm->model->architecture->design.stem_pool)
+            blend.of_input = blend.constant = blend_zeros;
         call.kernels->blend_gradient(source + at, maps->inputs + at, maps->pixels, norm->channels,
                                      blend, add, input_gradient + at);
     }

@@ -45,5 +45,6 @@ void norm_forward(struct norm_pass *norm, const struct share *share, const struc
 void norm_backward(struct norm_pass *norm, const struct share *share, const struct norm_maps *maps,
                    float *gradient, float *weight_gradients, float *input_gradient, bool add);
 
-/* The stem's norm applies only `of_gradient`, and leaves the rest of this to the stem. */
+/* After a pool, the stem's norm applies only `of_gradient`, and leaves the rest of this to the
+ * stem. */
 struct blend norm_blend(const struct norm_pass *norm, int window);

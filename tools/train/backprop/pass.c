@@ -26,6 +26,7 @@ struct pass {
     struct norm_pass *const *norms;
     struct value *values;
     struct stem_pass *stem;
+    float *unpooled; /* the stem's whole maps */
     struct convolver *convolver;
     float *ones;
 
@@ -45,6 +46,11 @@ static bool is_taken_early(const struct pass *self, int index)
     return self->stem_pools && index == STEM_POOL;
 }
 
+static size_t size_of(const struct layer *layer)
+{
+    return (size_t)layer->side * layer->side * layer->channels;
+}
+
 struct pass *pass_create(const struct model *model, struct norm_pass *const *norms,
                          int most_windows)
 {
@@ -57,6 +63,8 @@ struct pass *pass_create(const struct model *model, struct norm_pass *const *nor
     self->values = memory_new(self->layer_count, sizeof *self->values);
     self->spare = memory_new(self->layer_count, sizeof *self->spare);
     self->stem = stem_pass_create(model);
+    if (self->stem_pools)
+        self->unpooled = memory_new(size_of(&self->layers[STEM]) * most_windows, sizeof(float));
     self->convolver = convolver_create();
     self->ones = memory_new(MAX_CHANNELS, sizeof(float));
     for (int c = 0; c < MAX_CHANNELS; c++)
@@ -67,7 +75,7 @@ struct pass *pass_create(const struct model *model, struct norm_pass *const *nor
             &self->layers[self->stem_pools && i < STEM_POOL ? STEM_POOL : i];
         struct value *value = &self->values[i];
         value->pixels = shape->side * shape->side;
-        value->size = (size_t)value->pixels * shape->channels;
+        value->size = size_of(shape);
         const size_t count = value->size * most_windows;
         self->largest = count > self->largest ? count : self->largest;
         value->maps = is_taken_early(self, i) ? self->values[STEM_NORM].maps
@@ -89,6 +97,7 @@ void pass_destroy(struct pass *pass)
         free(pass->spare[i]);
     convolver_destroy(pass->convolver);
     stem_pass_destroy(pass->stem);
+    free(pass->unpooled);
     free(pass->ones);
     free(pass->spare);
     free(pass->values);
@@ -150,20 +159,28 @@ static float *gradient_of(const struct pass *self, int parameter)
 
 /* ---- Stem, convolution and norm ---- */
 
+/* `maps` is the stem's value or its gradient. */
+static struct stem_maps stem_maps_of(const struct pass *self, struct step step, float *maps, int n)
+{
+    const size_t at = n * step.out->size;
+    if (!self->stem_pools)
+        return (struct stem_maps){.whole = maps + at};
+    return (struct stem_maps){self->unpooled + n * size_of(step.layer), maps + at,
+                              step.out->picks + at};
+}
+
 static void forward_stem(struct pass *self, struct step step)
 {
     stem_begin(self->stem, self->share.engine.kernels);
     for (int n = 0; n < self->share.count; n++)
-        stem_forward(self->stem, &self->fields[n],
-                     norm_clear_moments(self->norms[STEM_NORM], self->share.first + n),
-                     step.out->maps + n * step.out->size, step.out->picks + n * step.out->size);
+        stem_forward(self->stem, &self->fields[n], stem_maps_of(self, step, step.out->maps, n),
+                     norm_clear_moments(self->norms[STEM_NORM], self->share.first + n));
 }
 
 static void backward_stem(struct pass *self, struct step step)
 {
     for (int n = 0; n < self->share.count; n++)
-        stem_backward(self->stem, &self->fields[n], step.out->gradient + n * step.out->size,
-                      step.out->picks + n * step.out->size,
+        stem_backward(self->stem, &self->fields[n], stem_maps_of(self, step, step.out->gradient, n),
                       norm_blend(self->norms[STEM_NORM], self->share.first + n));
     stem_finish(self->stem, gradient_of(self, step.layer->weight));
 }

@@ -11,19 +11,14 @@ struct stem_pass {
     const struct backprop_kernels *kernels;
     const struct model *model;
     const struct layer *layer;
-    bool pools;
     int depth;   /* RANK * kernel */
     size_t line; /* floats in a row of the map */
 
     float *filters, *gradient; /* [i][j][c] */
     float *signs;              /* of the norm's scales */
     float columns[RANK][PADDED_SIZE];
-    float *rows;   /* [y][depth] patches of the row vectors, padded to whole groups with ones */
-    float *gram;   /* [depth][row_width]: the patches' products, summed over y */
-    int row_width; /* depth + 1, in whole groups */
-    float *folded; /* [depth + 1][line] */
-    float *folded_gradient;
-    float *map;
+    float *rows;   /* [y][depth] patches of the row vectors */
+    float *folded; /* [depth][line], or its gradient */
 };
 
 struct stem_pass *stem_pass_create(const struct model *model)
@@ -33,20 +28,13 @@ struct stem_pass *stem_pass_create(const struct model *model)
     const size_t weights = (size_t)layer->kernel * layer->kernel * layer->channels;
     self->model = model;
     self->layer = layer;
-    self->pools = model->architecture->design.stem_pool;
     self->depth = RANK * layer->kernel;
     self->line = (size_t)layer->side * layer->channels;
-    self->row_width = (self->depth / GROUP + 1) * GROUP;
     self->filters = memory_new(weights, sizeof(float));
     self->gradient = memory_new(weights, sizeof(float));
     self->signs = memory_new(layer->channels, sizeof(float));
-    self->rows = memory_new((size_t)layer->side * self->row_width, sizeof(float));
-    self->gram = memory_new((size_t)self->depth * self->row_width, sizeof(float));
-    self->folded = memory_new((self->depth + 1) * self->line, sizeof(float));
-    self->folded_gradient = memory_new(self->depth * self->line, sizeof(float));
-    self->map = memory_new(layer->side * self->line, sizeof(float));
-    for (int i = 0; i < layer->side * self->row_width; i++)
-        self->rows[i] = 1;
+    self->rows = memory_new((size_t)layer->side * self->depth, sizeof(float));
+    self->folded = memory_new(self->depth * self->line, sizeof(float));
     return self;
 }
 
@@ -56,10 +44,7 @@ void stem_pass_destroy(struct stem_pass *stem)
     free(stem->gradient);
     free(stem->signs);
     free(stem->rows);
-    free(stem->gram);
     free(stem->folded);
-    free(stem->folded_gradient);
-    free(stem->map);
     free(stem);
 }
 
@@ -87,123 +72,104 @@ void stem_finish(const struct stem_pass *stem, float *weight_gradient)
                 *weight_gradient++ += stem->gradient[tap * layer->channels + c];
 }
 
-/* Fills `rows`, `columns` and `folded` for a window. */
-static void fold(struct stem_pass *self, const struct field *field)
+/* Fills `rows` and `columns`, with the zeros of the padding. */
+static void take_vectors(struct stem_pass *self, const struct field *field)
 {
     const struct layer *layer = self->layer;
-    const int kernel = layer->kernel, channels = layer->channels;
     const size_t bytes = sizeof(float) * layer->input_side;
     for (int r = 0; r < RANK; r++) {
         float *padded = self->columns[r];
         memcpy(padded + layer->padding, field->row[r], bytes);
         for (int y = 0; y < layer->side; y++)
-            memcpy(self->rows + y * self->row_width + r * kernel, padded + y * layer->stride,
-                   sizeof(float) * kernel);
+            memcpy(self->rows + y * self->depth + r * layer->kernel, padded + y * layer->stride,
+                   sizeof(float) * layer->kernel);
         memcpy(padded + layer->padding, field->column[r], bytes);
     }
-    for (int d = 0; d < self->depth; d++)
-        self->kernels->multiply_operands(
-            &(struct multiplication){.rows = layer->side,
-                                     .columns = channels,
-                                     .depth = kernel,
-                                     .left = self->columns[d / kernel],
-                                     .left_row = layer->stride,
-                                     .left_step = 1,
-                                     .right = self->filters + d % kernel * kernel * channels,
-                                     .layout = {channels, GROUP},
-                                     .out = self->folded + d * self->line,
-                                     .out_row = channels});
 }
 
-void stem_forward(struct stem_pass *stem, const struct field *field, struct moments moments,
-                  float *out, uint8_t *picks)
+/* The product whose right side is that one's result, and whose left is its left, transposed. */
+static struct multiplication adjoint(struct multiplication product, float *out)
+{
+    return (struct multiplication){.rows = product.depth,
+                                   .columns = product.columns,
+                                   .depth = product.rows,
+                                   .left = product.left,
+                                   .left_row = product.left_step,
+                                   .left_step = product.left_row,
+                                   .right = product.out,
+                                   .layout = {product.out_row, GROUP},
+                                   .out = out,
+                                   .out_row = product.layout.step};
+}
+
+/* Where the filters have the row of taps that row `d` of `folded` is made from. */
+static size_t taps_of(const struct stem_pass *self, int d)
+{
+    return (size_t)(d % self->layer->kernel) * self->layer->kernel * self->layer->channels;
+}
+
+static struct multiplication folding(const struct stem_pass *self, int d)
+{
+    const struct layer *layer = self->layer;
+    return (struct multiplication){.rows = layer->side,
+                                   .columns = layer->channels,
+                                   .depth = layer->kernel,
+                                   .left = self->columns[d / layer->kernel],
+                                   .left_row = layer->stride,
+                                   .left_step = 1,
+                                   .right = self->filters + taps_of(self, d),
+                                   .layout = {layer->channels, GROUP},
+                                   .out = self->folded + d * self->line,
+                                   .out_row = layer->channels};
+}
+
+static struct multiplication mapping(const struct stem_pass *self, float *map)
+{
+    return (struct multiplication){.rows = self->layer->side,
+                                   .columns = (int)self->line,
+                                   .depth = self->depth,
+                                   .left = self->rows,
+                                   .left_row = self->depth,
+                                   .left_step = 1,
+                                   .right = self->folded,
+                                   .layout = {self->line, GROUP},
+                                   .out = map,
+                                   .out_row = self->line};
+}
+
+void stem_forward(struct stem_pass *stem, const struct field *field, struct stem_maps maps,
+                  struct moments moments)
 {
     const int side = stem->layer->side, channels = stem->layer->channels;
-    float *map = stem->pools ? stem->map : out;
-    fold(stem, field);
-    stem->kernels->multiply_operands(&(struct multiplication){.rows = side,
-                                                              .columns = (int)stem->line,
-                                                              .depth = stem->depth,
-                                                              .left = stem->rows,
-                                                              .left_row = stem->row_width,
-                                                              .left_step = 1,
-                                                              .right = stem->folded,
-                                                              .layout = {stem->line, GROUP},
-                                                              .out = map,
-                                                              .out_row = stem->line});
-    stem->kernels->sum_products(map, map, side * side, channels, moments);
-    if (stem->pools)
-        stem->kernels->pick(map, side, channels, stem->signs, out, picks);
-}
-
-/* out = rows' * right, for a matrix with a row for each y. */
-static void sum_over_rows(const struct stem_pass *self, const float *right, size_t width,
-                          float *out)
-{
-    self->kernels->multiply_operands(&(struct multiplication){.rows = self->depth,
-                                                              .columns = (int)width,
-                                                              .depth = self->layer->side,
-                                                              .left = self->rows,
-                                                              .left_row = 1,
-                                                              .left_step = self->row_width,
-                                                              .right = right,
-                                                              .layout = {width, GROUP},
-                                                              .out = out,
-                                                              .out_row = width});
-}
-
-/*
- * The norm gives every place of the map a gradient of map * of_input + constant. The map is
- * rows * folded, so that part needs only the rows' small Gram matrix, and not the map again.
- */
-static void add_norm_terms(struct stem_pass *self, struct blend blend)
-{
-    static const _Alignas(64) float zeros[MAX_CHANNELS];
-    const int side = self->layer->side, channels = self->layer->channels;
-    self->kernels->blend_gradient(self->folded, self->folded, self->depth * side, channels,
-                                  (struct blend){zeros, blend.of_input, zeros}, false,
-                                  self->folded);
-    for (int x = 0; x < side; x++)
-        memcpy(self->folded + self->depth * self->line + (size_t)x * channels, blend.constant,
-               sizeof(float) * channels);
-    sum_over_rows(self, self->rows, self->row_width, self->gram);
-    self->kernels->multiply_operands(&(struct multiplication){.add = true,
-                                                              .rows = self->depth,
-                                                              .columns = (int)self->line,
-                                                              .depth = self->depth + 1,
-                                                              .left = self->gram,
-                                                              .left_row = self->row_width,
-                                                              .left_step = 1,
-                                                              .right = self->folded,
-                                                              .layout = {self->line, GROUP},
-                                                              .out = self->folded_gradient,
-                                                              .out_row = self->line});
-}
-
-void stem_backward(struct stem_pass *stem, const struct field *field, const float *gradient,
-                   const uint8_t *picks, struct blend blend)
-{
-    const struct layer *layer = stem->layer;
-    const int kernel = layer->kernel, channels = layer->channels;
-    if (stem->pools) {
-        memset(stem->map, 0, sizeof(float) * layer->side * stem->line);
-        stem->kernels->unpick(gradient, picks, layer->side, channels, stem->map);
-        gradient = stem->map;
+    struct multiplication product;
+    take_vectors(stem, field);
+    for (int d = 0; d < stem->depth; d++) {
+        product = folding(stem, d);
+        stem->kernels->multiply_operands(&product);
     }
-    fold(stem, field);
-    sum_over_rows(stem, gradient, stem->line, stem->folded_gradient);
-    add_norm_terms(stem, blend);
-    for (int d = 0; d < stem->depth; d++)
-        stem->kernels->multiply_operands(
-            &(struct multiplication){.add = true,
-                                     .rows = kernel,
-                                     .columns = channels,
-                                     .depth = layer->side,
-                                     .left = stem->columns[d / kernel],
-                                     .left_row = 1,
-                                     .left_step = layer->stride,
-                                     .right = stem->folded_gradient + d * stem->line,
-                                     .layout = {channels, GROUP},
-                                     .out = stem->gradient + d % kernel * kernel * channels,
-                                     .out_row = channels});
+    product = mapping(stem, maps.whole);
+    stem->kernels->multiply_operands(&product);
+    stem->kernels->sum_products(maps.whole, maps.whole, side * side, channels, moments);
+    if (maps.picks)
+        stem->kernels->pick(maps.whole, side, channels, stem->signs, maps.pooled, maps.picks);
+}
+
+void stem_backward(struct stem_pass *stem, const struct field *field, struct stem_maps maps,
+                   struct blend blend)
+{
+    const int side = stem->layer->side, channels = stem->layer->channels;
+    if (maps.picks) {
+        blend.of_gradient = blend_zeros;
+        stem->kernels->blend_gradient(maps.whole, maps.whole, side * side, channels, blend, false,
+                                      maps.whole);
+        stem->kernels->unpick(maps.pooled, maps.picks, side, channels, maps.whole);
+    }
+    take_vectors(stem, field);
+    struct multiplication product = adjoint(mapping(stem, maps.whole), stem->folded);
+    stem->kernels->multiply_operands(&product);
+    for (int d = 0; d < stem->depth; d++) {
+        product = adjoint(folding(stem, d), stem->gradient + taps_of(stem, d));
+        product.add = true;
+        stem->kernels->multiply_operands(&product);
+    }
 }

@@ -6,7 +6,7 @@
  *     folded[r][i][x][c] = sum over j of column[r][x * stride + j] * filter[c][i][j]
  *
  * The norm and ReLU that follow keep or reverse each channel's order, so the max pool after them is
- * taken here, before them. They then work on a quarter of the map, and the whole is never stored.
+ * taken here, before them. They then work on a quarter of the map.
  * One thread uses each of these at a time.
  */
 #pragma once
@@ -22,13 +22,20 @@ void stem_pass_destroy(struct stem_pass *stem);
 /* Takes the model's present weights, and clears the gradient. */
 void stem_begin(struct stem_pass *stem, const struct backprop_kernels *kernels);
 
-/* Writes the map, pooled if the design pools, and adds the whole map's sums to `moments`. */
-void stem_forward(struct stem_pass *stem, const struct field *field, struct moments moments,
-                  float *out, uint8_t *picks);
+/* One window's maps. A design without the pool has only `whole`, and NULL for `picks`. */
+struct stem_maps {
+    float *whole, *pooled;
+    uint8_t *picks;
+};
 
-/* `gradient` is that of `out`, to which `blend` adds the terms that the whole map has. */
-void stem_backward(struct stem_pass *stem, const struct field *field, const float *gradient,
-                   const uint8_t *picks, struct blend blend);
+/* Writes the maps, and adds the whole one's sums to `moments`. */
+void stem_forward(struct stem_pass *stem, const struct field *field, struct stem_maps maps,
+                  struct moments moments);
+
+/* With a pool, `pooled` is now that map's gradient, `blend` has the terms that the norm gives to
+ * every place of the whole, and `whole` is overwritten. Without one, `whole` is its gradient. */
+void stem_backward(struct stem_pass *stem, const struct field *field, struct stem_maps maps,
+                   struct blend blend);
 
 /* Adds the gradient since stem_begin() to that of the layer's weight. */
 void stem_finish(const struct stem_pass *stem, float *weight_gradient);

@@ -59,6 +59,8 @@ struct blend {
     const float *of_gradient, *of_input, *constant;
 };
 
+extern const float blend_zeros[MAX_CHANNELS];
+
 /* One update of some weights. The gradient is first scaled, and given `l2` of the weight. */
 struct update {
     float scale, l2;

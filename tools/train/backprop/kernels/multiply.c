@@ -51,7 +51,7 @@ INLINE void multiply_block(const struct multiplication *product, bool half, int 
 INLINE void multiply_panel(const struct multiplication *product, bool half, int vectors,
                            size_t left_row, int column)
 {
-    const int height = vectors == MOST_VECTORS ? WIDE_ROWS : NARROW_ROWS;
+    const int height = vectors == MOST_VECTORS || vectors > 2 ? WIDE_ROWS : NARROW_ROWS;
     const int medium = height == WIDE_ROWS ? SHORT_ROWS : 2 * SHORT_ROWS;
     const int rows = product->rows;
     int row = 0;
@@ -73,9 +73,12 @@ INLINE void multiply_all(const struct multiplication *product, bool half)
         multiply_panel(product, half, MOST_VECTORS, product->left_row, column);
     if (MOST_VECTORS * LANES <= GROUP)
         return;
-    for (; product->columns - column >= 2 * LANES; column += 2 * LANES)
+    const int vectors = (product->columns - column) / LANES;
+    if (vectors == MOST_VECTORS - 1)
+        multiply_panel(product, half, MOST_VECTORS - 1, product->left_row, column);
+    if (vectors == 2)
         multiply_panel(product, half, 2, product->left_row, column);
-    if (column == product->columns)
+    if (vectors != 1)
         return;
     /* One vector of columns loads a word for every multiplication, so its addresses must be cheap.
      * A known stride makes them constants. */
