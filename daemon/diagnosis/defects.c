@@ -17,8 +17,14 @@ static const double DEEP = 0.24, BALL_DEEP = 0.2;
 static const double SHARE_OF_RIVAL = 0.75, SHARE_OF_SHAFT = 0.3;
 /* A fainter line is placed too roughly to say where its fifth harmonic is. */
 static const double SHAFT_CLEARNESS = 2.5;
-/* Below this order lie changes of load, not impacts. */
-static const double LEAST_IMPACT_ORDER = 1.5;
+/*
+ * Impacts at no known rate must be deeper than a defect's own line: drives, pumps and neighbours
+ * make some too, though less so where only sharp impacts reach.
+ */
+static const double IMPACTS_DEEP = 0.36, SHARP_IMPACTS_DEEP = 0.26, SHARP_HZ = 2000;
+static const double SLOWEST_ORDER = 0.25;
+/* Below this order lie the rates that modulate impacts, which are no rivals to them. */
+static const double LEAST_RIVAL_ORDER = 1.5;
 /* Strikes that come at a ball's rate, but not in step, raise the floor there by this much. */
 static const double BALL_HUMP = 1.5;
 /* One knock for each turn of the cage has harmonics this high; a swell of the load has not. */
@@ -117,13 +123,16 @@ static void keep_better(struct finding *best, struct finding finding)
         *best = finding;
 }
 
-static void score_band(struct defects *defects, const struct view *view, size_t band,
+static void score_band(struct defects *defects, const struct view *view, size_t band, double low_hz,
                        const struct search *search)
 {
-    struct pattern any = {LEAST_IMPACT_ORDER * search->stated, MODULATION_BINS / 2.0, SPREAD, 0,
+    struct pattern any = {LEAST_RIVAL_ORDER * search->stated, MODULATION_BINS / 2.0, SPREAD, 0,
                           search->shaft};
     struct comb rival = view_comb(view, &any);
-    keep_better(&defects->impacts, finding_of(rival, DEEP, search, band));
+    struct pattern slow = {SLOWEST_ORDER * search->stated, any.low, SPREAD, 0, search->shaft};
+    double impacts_deep = low_hz >= SHARP_HZ ? SHARP_IMPACTS_DEEP : IMPACTS_DEEP;
+    keep_better(&defects->impacts, finding_of(rival, impacts_deep, search, band));
+    keep_better(&defects->impacts, finding_of(view_comb(view, &slow), impacts_deep, search, band));
     if (isnan(search->shaft) || search->geometry->bpfo <= 0)
         return;
     any.shaft = NAN;
@@ -160,7 +169,7 @@ void defects_find(struct defects *defects, const struct modulation *modulation,
         search.shaft = isnan(found) ? search.stated : found;
     }
     for (size_t band = 0; band < modulation->bands; band++)
-        score_band(defects, views + band, band, &search);
+        score_band(defects, views + band, band, modulation->band_hz[band][0], &search);
     for (enum fault fault = FAULT_INNER; fault < FAULT_COUNT; fault++)
         if (defects->best[fault].score > defects->best[defects->likeliest].score)
             defects->likeliest = fault;

@@ -4,8 +4,6 @@
 
 /* Lines this strong outweigh a network that names another place. */
 static const double DECISIVE_SCORE = 2;
-/* Impacts at no known rate need more than a defect's own line does: pumps and drives have some. */
-static const double IMPACTS_SCORE = 1.5;
 /*
  * Shares of a second's classified windows. On its own machine a model is almost unanimous; on a
  * bearing that it has not seen it wavers, and so it needs more to stand without the lines.
@@ -134,7 +132,9 @@ static struct named_line name_line(const struct evidence *evidence)
     if (!defects)
         return (struct named_line){0};
     enum fault fault = defects->likeliest;
-    if (defects->best[fault].score >= bar(fault == evidence->last_fault))
+    /* A ball strikes in bursts, and a race steadily. */
+    double held = fault == FAULT_BALL ? bar(true) : NEAR_LIMIT;
+    if (defects->best[fault].score >= (fault == evidence->last_fault ? held : 1))
         return (struct named_line){fault, defects->best[fault], false};
     if (change && change->grown && change->slight >= bar(change->grown == evidence->last_fault))
         return (struct named_line){change->grown, change->line, true};
@@ -200,7 +200,7 @@ static void judge_by_network(const struct evidence *evidence, struct condition *
 
 static bool has_impacts(const struct evidence *evidence)
 {
-    return evidence->defects && evidence->defects->impacts.score >= IMPACTS_SCORE;
+    return evidence->defects && evidence->defects->impacts.score >= 1;
 }
 
 /* What falls short of a finding, but forbids `normal` and keeps an alarm from clearing. */

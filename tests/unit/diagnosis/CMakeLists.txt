@@ -1,0 +1,10 @@
+bearingd_library(rig SOURCES rig.c LINK diagnosis machine)
+
+bearingd_test(alarm diagnosis)
+bearingd_test(baseline rig)
+bearingd_test(catalogue catalogue)
+bearingd_test(day rig)
+bearingd_test(defects rig)
+bearingd_test(fusion rig)
+bearingd_test(sensor rig)
+bearingd_test(spectrum signal)
