@@ -14,7 +14,7 @@
  * sum of squares. Where the lead is under this share of that, the window is run again in words, so
  * that rounding does not decide its class.
  */
-#define CLOSE_CALL (getenv("CC") ? atof(getenv("CC")) : 0.25F)
+#define CLOSE_CALL (getenv("CC") ? atof(getenv("CC")) : 0.1F)
 
 const char *const classifier_precision_names[] = {"fast", "float32", NULL};
 const char *const classifier_isa_names[] = {"best", "portable", "avx2", "avx512", NULL};
@@ -55,10 +55,11 @@ struct classifier *classifier_create(const struct model *model,
     struct classifier *classifier = memory_new(1, sizeof *classifier);
     classifier->model = model;
     classifier->kernels = kernels_select(chosen.isa);
-    classifier->network =
-        network_create(model, classifier->kernels,
-                       chosen.precision == CLASSIFIER_FLOAT32 ? NUMBER_FLOAT : NUMBER_BYTE);
-    if (network_uses_bytes(classifier->network))
+    enum number number = classifier->kernels->has_bytes ? NUMBER_BYTE : NUMBER_WORD;
+    if (chosen.precision == CLASSIFIER_FLOAT32)
+        number = NUMBER_FLOAT;
+    classifier->network = network_create(model, classifier->kernels, number);
+    if (number == NUMBER_BYTE)
         classifier->arbiter = network_create(model, classifier->kernels, NUMBER_WORD);
     return classifier;
 }

@@ -69,7 +69,7 @@ struct worker {
     const struct bench *bench;
     pthread_t thread;
     size_t index;
-    size_t windows, agreements;
+    size_t windows, agreements, gate_agreements;
     double windows_per_s;
     float greatest_change; /* of a class's probability */
 };
@@ -195,6 +195,7 @@ static void *compare_windows(void *argument)
         if (!actual.valid || !expected.valid)
             continue;
         worker->agreements += actual.class_index == expected.class_index;
+        worker->gate_agreements += actual.fits == expected.fits;
         for (int c = 0; c < bench->model->class_count; c++) {
             float change = expf(actual.log_probabilities[c]) - expf(expected.log_probabilities[c]);
             worker->greatest_change = fmaxf(worker->greatest_change, fabsf(change));
@@ -222,6 +223,7 @@ static bool run_workers(const struct bench *bench, struct worker *total, struct 
         pthread_join(worker->thread, NULL);
         total->windows += worker->windows;
         total->agreements += worker->agreements;
+        total->gate_agreements += worker->gate_agreements;
         total->windows_per_s += worker->windows_per_s;
         total->greatest_change = fmaxf(total->greatest_change, worker->greatest_change);
     }
@@ -273,13 +275,14 @@ static bool report_fidelity(const struct bench *bench, const struct worker *tota
                             struct bd_error *error)
 {
     const double agreement = (double)total->agreements / (double)total->windows;
+    const double gate_agreement = (double)total->gate_agreements / (double)total->windows;
     print_setup(bench, total,
-                json_pack("{sf sf}", "agreement", agreement, "greatest_probability_change",
-                          (double)total->greatest_change));
+                json_pack("{sf sf sf}", "agreement", agreement, "gate_agreement", gate_agreement,
+                          "greatest_probability_change", (double)total->greatest_change));
     if (!bench->options->json)
-        printf(
-            "The same class as float32 on %zu (%.3f%%). No probability moved by more than %.2g.\n",
-            total->agreements, 100 * agreement, total->greatest_change);
+        printf("As in float32: the class on %.3f%% and the fit gate's answer on %.3f%%.\n"
+               "No probability moved by more than %.2g.\n",
+               100 * agreement, 100 * gate_agreement, total->greatest_change);
     return agreement >= LEAST_AGREEMENT ||
            bd_fail(error, "the fast path agrees with float32 on under %g%% of the windows",
                    100 * LEAST_AGREEMENT);
@@ -306,7 +309,7 @@ static enum exit_code run_bench(const void *settings, char *const *operands, str
 const struct command bench_command = {
     .name = "bench",
     .operands = "",
-    .summary = "Measure how many points this PC can classify",
+    .summary = "measure how many points this PC can classify",
     .details = "Classifies windows one at a time, as the daemon does, and gives the mean time from "
                "samples to label. To size a whole PC, give it as many threads as it has cores, "
                "while it is otherwise idle.",

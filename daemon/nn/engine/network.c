@@ -8,13 +8,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A smaller convolution takes under 25 us in words, so bytes would cost precision for little. */
-#define LEAST_BYTE_MULTIPLIES 5e6
-
 struct step {
     struct convolution *convolution;
     size_t offset, count; /* of the layer's value, in floats */
-    bool rectified;       /* the value lies between 0 and a peak that is known when it is made */
 };
 
 struct network {
@@ -25,7 +21,6 @@ struct network {
     struct stem *stem;
     struct step *steps;
     size_t value_count, scratch_bytes;
-    bool uses_bytes;
 };
 
 struct network_state {
@@ -33,7 +28,8 @@ struct network_state {
     float sums[MAX_CHANNELS], squares[MAX_CHANNELS];
     int measured; /* the layer whose value those describe */
     const struct network *network;
-    float *values, *peaks;
+    float *values;
+    float *peaks; /* bounds of the values of norms and pools */
     char *scratch;
 };
 
@@ -43,13 +39,6 @@ struct network_state {
 static bool is_pooled_at_once(const struct network *network, int index)
 {
     return index + 1 < network->layer_count && network->layers[index + 1].kind == LAYER_MAX_POOL;
-}
-
-static bool is_rectified(const struct network *network, const struct layer *layer)
-{
-    if (layer->kind == LAYER_MAX_POOL || layer->kind == LAYER_AVERAGE_POOL)
-        return network->steps[layer->input].rectified;
-    return layer->kind == LAYER_NORM && layer->relu;
 }
 
 static bool is_alive(const struct network *network, int value, int now)
@@ -79,47 +68,30 @@ static size_t place_value(const struct network *network, int index)
     return offset;
 }
 
-static enum number choose_number(const struct network *network, const struct layer *layer,
-                                 enum number coarsest)
-{
-    if (!network->steps[layer->input].rectified)
-        return NUMBER_FLOAT;
-    double multiplies = (double)layer->side * layer->side * layer->channels *
-                        layer->input_channels * layer->kernel * layer->kernel;
-    if (coarsest == NUMBER_BYTE &&
-        (!network->kernels->has_bytes ||
-         multiplies < (getenv("LB") ? atof(getenv("LB")) : LEAST_BYTE_MULTIPLIES)))
-        return NUMBER_WORD;
-    return coarsest;
-}
-
-static void prepare_stem(struct network *network, enum number coarsest)
+static void prepare_stem(struct network *network, enum number number)
 {
     const struct layer *layer = network->layers;
     float *filters =
         memory_new((size_t)layer->channels * layer->kernel * layer->kernel, sizeof *filters);
     model_fold_stem(network->model, filters);
     network->stem = stem_create(network->kernels, layer, filters,
-                                coarsest == NUMBER_FLOAT ? NUMBER_FLOAT : NUMBER_WORD);
+                                number == NUMBER_FLOAT ? NUMBER_FLOAT : NUMBER_WORD);
     network->scratch_bytes = stem_scratch_bytes(network->stem);
     free(filters);
 }
 
-static void prepare_layer(struct network *network, int index, enum number coarsest)
+static void prepare_layer(struct network *network, int index, enum number number)
 {
     const struct layer *layer = &network->layers[index];
     struct step *step = &network->steps[index];
     size_t count = (size_t)layer->side * layer->side * layer->channels;
     step->count = (count + CHANNEL_MULTIPLE - 1) / CHANNEL_MULTIPLE * CHANNEL_MULTIPLE;
     step->offset = place_value(network, index);
-    step->rectified = is_rectified(network, layer);
     if (step->offset + step->count > network->value_count)
         network->value_count = step->offset + step->count;
     if (layer->kind != LAYER_CONVOLUTION)
         return;
 
-    enum number number = choose_number(network, layer, coarsest);
-    network->uses_bytes |= number == NUMBER_BYTE;
     step->convolution = convolution_create(network->kernels, layer,
                                            model_tensor(network->model, layer->weight), number);
     if (convolution_scratch_bytes(step->convolution) > network->scratch_bytes)
@@ -127,7 +99,7 @@ static void prepare_layer(struct network *network, int index, enum number coarse
 }
 
 struct network *network_create(const struct model *model, const struct kernels *kernels,
-                               enum number coarsest)
+                               enum number number)
 {
     struct network *network = memory_new(1, sizeof *network);
     network->model = model;
@@ -135,9 +107,9 @@ struct network *network_create(const struct model *model, const struct kernels *
     network->layer_count = model->architecture->layer_count;
     network->kernels = kernels;
     network->steps = memory_new(network->layer_count, sizeof *network->steps);
-    prepare_stem(network, coarsest);
+    prepare_stem(network, number);
     for (int index = 0; index < network->layer_count; index++)
-        prepare_layer(network, index, coarsest);
+        prepare_layer(network, index, number);
     return network;
 }
 
@@ -150,11 +122,6 @@ void network_destroy(struct network *network)
     stem_destroy(network->stem);
     free(network->steps);
     free(network);
-}
-
-bool network_uses_bytes(const struct network *network)
-{
-    return network->uses_bytes;
 }
 
 struct network_state *network_state_create(const struct network *network)

@@ -17,13 +17,13 @@ struct network_output {
     const float *logits;
 };
 
-/* `coarsest` is the least precise number that a layer may use. Keeps `model` and `kernels`. */
+/*
+ * `number` is that of the convolutions; the stem takes words in place of bytes. Every convolution
+ * of every preset reads a ReLU's output, or a pool of one. Keeps `model` and `kernels`.
+ */
 struct network *network_create(const struct model *model, const struct kernels *kernels,
-                               enum number coarsest);
+                               enum number number);
 void network_destroy(struct network *network);
-
-/* Whether any layer was large enough to be given bytes. */
-bool network_uses_bytes(const struct network *network);
 
 struct network_state *network_state_create(const struct network *network);
 void network_state_destroy(struct network_state *state);

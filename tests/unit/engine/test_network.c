@@ -32,11 +32,12 @@ static void check(const char *name, const json_t *expected)
     fill_weights(model);
     struct field *field = formula_fields(1, design.side);
     const struct kernels *kernels = kernels_select(CLASSIFIER_ISA_BEST);
-    for (enum number coarsest = NUMBER_FLOAT; coarsest <= NUMBER_BYTE; coarsest++) {
-        struct network *network = network_create(model, kernels, coarsest);
+    const enum number last = kernels->has_bytes ? NUMBER_BYTE : NUMBER_WORD;
+    for (enum number kind = NUMBER_FLOAT; kind <= last; kind++) {
+        struct network *network = network_create(model, kernels, kind);
         double found = logits_error(network, field, json_object_get(expected, "logits"));
-        print_message("%-12s %d-bit: %.1e\n", name, 8 * number_size(coarsest), found);
-        assert_true(found < tolerances[coarsest]);
+        print_message("%-12s %d-bit: %.1e\n", name, 8 * number_size(kind), found);
+        assert_true(found < tolerances[kind]);
         network_destroy(network);
     }
     free(field);
