@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <endian.h>
 #include <math.h>
 #include <string.h>
 
@@ -14,17 +15,17 @@ static bool is_blank(char c)
 static bool read_clock(struct span text, double *seconds)
 {
     const char *colon = memchr(text.start, ':', span_size(text));
-    if (!colon || colon == text.start || !spelling_is_digit(colon[-1]) || text.end - colon < 3)
+    if (!colon || colon == text.start || !notation_is_digit(colon[-1]) || text.end - colon < 3)
         return false;
     if (text.end - colon > 5 && colon[3] == ':')
         colon += 3;
-    if (!spelling_is_digit(colon[-1]) || !spelling_is_digit(colon[1]))
+    if (!notation_is_digit(colon[-1]) || !notation_is_digit(colon[1]))
         return false;
     struct span rest = {colon + 1, text.end};
     char mark =
         span_size(rest) > 2 && (rest.start[2] == ',' || rest.start[2] == ':') ? rest.start[2] : '.';
-    rest.start = spelling_leading_number(rest, mark, seconds);
-    int tens = colon - text.start > 1 && spelling_is_digit(colon[-2]) ? colon[-2] - '0' : 0;
+    rest.start = notation_leading_number(rest, mark, seconds);
+    int tens = colon - text.start > 1 && notation_is_digit(colon[-2]) ? colon[-2] - '0' : 0;
     *seconds += 60 * (10 * tens + colon[-1] - '0');
     /* What may follow is a zone or "PM". More numbers mean that the line was split wrongly. */
     return span_size(rest) <= strlen(" +01:00") && !memchr(rest.start, '.', span_size(rest)) &&
@@ -33,23 +34,21 @@ static bool read_clock(struct span text, double *seconds)
 
 static void classify(struct cell *cell, char decimal_mark)
 {
-    static const char *const missing[] = {"nan",  "n/a",  "inf", "infinity", "null",
-                                          "none", "#num", "",    NULL};
+    static const char *const missing[] = {"nan",  "n/a",  "inf",  "infinity",
+                                          "null", "none", "#num", NULL};
     struct span *text = &cell->text;
     *text = span_trim(*text);
     if (span_size(*text) >= 2 && *text->start == '"' && text->end[-1] == '"')
         *text = span_trim((struct span){text->start + 1, text->end - 1});
-    if (spelling_number(*text, decimal_mark, &cell->value)) {
+    if (notation_number(*text, decimal_mark, &cell->value)) {
         cell->kind = CELL_NUMBER;
     } else if (read_clock(*text, &cell->value)) {
         cell->kind = CELL_CLOCK;
     } else {
         cell->value = NAN;
-        cell->kind = span_size(*text) == 0 ? CELL_EMPTY
-                     : span_size(*text) <= 9 && spelling_among(*text, missing) &&
-                             (span_size(*text) == 1 || !spelling_same(*text, ""))
-                         ? CELL_MISSING
-                         : CELL_WORD;
+        cell->kind = span_size(*text) == 0            ? CELL_EMPTY
+                     : notation_among(*text, missing) ? CELL_MISSING
+                                                      : CELL_WORD;
     }
 }
 
@@ -63,7 +62,7 @@ static const char *take_cell(struct span rest, struct dialect dialect, struct ce
 {
     const char *at = dialect.decimal_mark == dialect.separator
                          ? NULL
-                         : spelling_leading_number(rest, dialect.decimal_mark, &cell->value);
+                         : notation_leading_number(rest, dialect.decimal_mark, &cell->value);
     if (at && (at == rest.end || ends_cell(*at, dialect.separator))) {
         cell->text = (struct span){rest.start, at};
         cell->kind = CELL_NUMBER;
@@ -97,6 +96,45 @@ size_t cells_split(struct span line, struct dialect dialect, struct cell *cells)
     }
 }
 
+/* Passes over the characters that a number may have, sixteen at a time. */
+static const char *pass_number(const char *at, struct dialect dialect)
+{
+    typedef unsigned char bytes __attribute__((vector_size(16)));
+    const bytes mark = dialect.decimal_mark == '.' ? (bytes){0} + '.' : (bytes){0} + ',';
+    for (;; at += sizeof(bytes)) {
+        bytes text;
+        memcpy(&text, at, sizeof text);
+        bytes other = ~((text - '0' < 10) | (text == mark) | (text == '-') | (text == '+') |
+                        ((text | ' ') == 'e'));
+        uint64_t halves[2];
+        memcpy(halves, &other, sizeof halves);
+        if (halves[0] | halves[1])
+            return at + (halves[0] ? __builtin_ctzll(le64toh(halves[0]))
+                                   : 64 + __builtin_ctzll(le64toh(halves[1]))) /
+                            8;
+    }
+}
+
+bool cells_pick(struct span line, struct dialect dialect, size_t width, size_t first, size_t second,
+                struct cell *cells)
+{
+    if (dialect.decimal_mark == dialect.separator)
+        return false;
+    const char *at = line.start;
+    for (size_t c = 0;; c++, at++) {
+        while (*at == ' ')
+            at++;
+        at = c == first || c == second
+                 ? notation_leading_number((struct span){at, line.end}, dialect.decimal_mark,
+                                           &cells[c].value)
+                 : pass_number(at, dialect);
+        if (!at || at == line.end || c + 1 == width)
+            return at == line.end && c + 1 == width;
+        if (*at != dialect.separator)
+            return false;
+    }
+}
+
 size_t cells_filled(const struct cell *cells, size_t count)
 {
     while (count && cells[count - 1].kind == CELL_EMPTY)
@@ -110,18 +148,20 @@ static bool looks_torn(struct span number)
     bool negative = *number.start == '-';
     number.start += negative;
     return *number.start == '0' &&
-           (span_size(number) == 1 ? negative : spelling_is_digit(number.start[1]));
+           (span_size(number) == 1 ? negative : notation_is_digit(number.start[1]));
 }
 
 static size_t numeric_bytes(struct span line, struct dialect dialect, struct cell *cells)
 {
     size_t bytes = 0;
     size_t count = cells_split(line, dialect, cells);
-    for (size_t c = 0; c < count; c++)
-        if (cells[c].kind == CELL_CLOCK ||
-            (cells[c].kind == CELL_NUMBER &&
-             !(dialect.separator == ',' && count == 2 && looks_torn(cells[c].text))))
+    bool may_be_torn = dialect.separator == ',' && count == 2;
+    for (size_t c = 0; c < count; c++) {
+        if (cells[c].kind == CELL_CLOCK)
+            bytes += sizeof "10:20:30"; /* not its date, which could be hiding other cells */
+        else if (cells[c].kind == CELL_NUMBER && !(may_be_torn && looks_torn(cells[c].text)))
             bytes += span_size(cells[c].text) + 1;
+    }
     return bytes;
 }
 

@@ -1,7 +1,7 @@
 /* One line of a text recording as cells, and which dialect a run of lines is in. Any thread. */
 #pragma once
 
-#include "file/spelling.h"
+#include "file/notation.h"
 
 enum { MOST_CELLS = 1024 };
 
@@ -26,6 +26,14 @@ struct cell {
 
 /* Splits a line and returns its count of cells, cut at MOST_CELLS. A comment line has none. */
 size_t cells_split(struct span line, struct dialect dialect, struct cell *cells);
+
+/*
+ * The short way through a line of exactly `width` bare numbers: reads only the two cells named,
+ * which may be one. Returns false for any other line, which must then be split. The line must
+ * come from lines.h, since this looks past its end.
+ */
+bool cells_pick(struct span line, struct dialect dialect, size_t width, size_t first, size_t second,
+                struct cell *cells);
 
 /* The count without the empty cells at the end. */
 size_t cells_filled(const struct cell *cells, size_t count);

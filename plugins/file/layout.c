@@ -62,7 +62,7 @@ static bool has_number(const struct cell *cells, size_t count)
     return false;
 }
 
-/* A column is of the kind that most of the sample's rows give it. */
+/* Even a few numbers make a column a signal: misspelt ones must be refused, not passed over. */
 static bool find_columns(struct head *head, size_t first, struct layout *layout,
                          struct bd_error *error)
 {
@@ -83,7 +83,7 @@ static bool find_columns(struct head *head, size_t first, struct layout *layout,
         size_t numbers = tally[c][CELL_NUMBER] + tally[c][CELL_MISSING];
         size_t gaps = numbers ? tally[c][CELL_EMPTY] : 0;
         enum cell_kind kind = 2 * (size_t)tally[c][CELL_CLOCK] > rows ? CELL_CLOCK
-                              : 2 * (numbers + gaps) > rows           ? CELL_NUMBER
+                              : 8 * (numbers + gaps) > rows           ? CELL_NUMBER
                                                                       : CELL_WORD;
         layout->columns[c].kind = kind;
         if (kind != CELL_WORD)
@@ -132,6 +132,16 @@ static bool numbers_the_columns(struct head *head, const struct layout *layout, 
            memchr(head->lines[line + 1].start, mark, span_size(head->lines[line + 1]));
 }
 
+static size_t count_kind(struct head *head, const struct layout *layout, size_t line,
+                         enum cell_kind kind)
+{
+    size_t count = split(head, layout, line), found = 0;
+    for (size_t c = 0; c < count; c++)
+        found += head->cells[c].kind == kind ||
+                 (kind == CELL_NUMBER && head->cells[c].kind == CELL_CLOCK);
+    return found;
+}
+
 static size_t find_first_row(struct head *head, const struct layout *layout)
 {
     size_t first = 0;
@@ -139,7 +149,13 @@ static size_t find_first_row(struct head *head, const struct layout *layout)
         if (!is_row(head, layout, line) ||
             (line == first && numbers_the_columns(head, layout, line)))
             first = line + 1;
-    return first;
+    /* What stands between a full header and the run is a damaged row, to be refused as one. */
+    size_t above = first;
+    while (above > 0 && 2 * count_kind(head, layout, above - 1, CELL_NUMBER) > layout->width)
+        above--;
+    bool under_header =
+        above > 0 && count_kind(head, layout, above - 1, CELL_WORD) >= layout->width;
+    return under_header && layout->width > 2 ? above : first;
 }
 
 /* Splits a line above the samples, and says whether it has a cell for each of their columns. */
@@ -200,7 +216,7 @@ static bool check_marks(struct head *head, size_t first_row, const struct layout
             struct span text = head->cells[c].text;
             if (head->cells[c].kind != CELL_NUMBER)
                 continue;
-            if (spelling_proven_mark(text))
+            if (notation_proven_mark(text))
                 return true;
             bool has_mark = memchr(text.start, layout->dialect.decimal_mark, span_size(text));
             (has_mark ? marked : whole)[c] = true;

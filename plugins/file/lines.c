@@ -17,7 +17,7 @@ struct lines {
     char line_end;
     size_t number;
     struct span unread;
-    char buffer[BUFFER_BYTES];
+    char buffer[BUFFER_BYTES + 1 + LINE_PADDING];
 };
 
 static bool refill(struct lines *lines, struct bd_error *error)
@@ -30,6 +30,7 @@ static bool refill(struct lines *lines, struct bd_error *error)
     ssize_t added = pread(lines->file, lines->buffer + kept, BUFFER_BYTES - kept, lines->offset);
     if (added < 0)
         return bd_fail(error, "%s", strerror(errno));
+    lines->buffer[kept + added] = 0;
     lines->offset += added;
     lines->exhausted = added == 0;
     lines->unread = (struct span){lines->buffer, lines->buffer + kept + added};
@@ -41,7 +42,7 @@ bool lines_go_to(struct lines *lines, size_t number, struct bd_error *error)
     lines->offset = 0;
     lines->number = 0;
     lines->unread = (struct span){lines->buffer, lines->buffer};
-    if (!refill(lines, error) || !spelling_begin(&lines->unread, error))
+    if (!refill(lines, error) || !notation_begin(&lines->unread, error))
         return false;
     lines->line_end = memchr(lines->unread.start, '\n', span_size(lines->unread)) ? '\n' : '\r';
     enum line_result result = LINE_READ;

@@ -1,7 +1,9 @@
 /* The lines of a text file of any length, in bounded memory. For one thread at a time. */
 #pragma once
 
-#include "file/spelling.h"
+#include "file/notation.h"
+
+enum { LINE_PADDING = 16 };
 
 struct lines;
 
@@ -12,7 +14,8 @@ struct lines *lines_open(const char *path, struct bd_error *error);
 /* Takes NULL too. */
 void lines_close(struct lines *lines);
 
-/* The next line, without its LF, CRLF or CR. It lasts until the next call. */
+/* The next line, without its LF, CRLF or CR. It lasts until the next call. A line end or a NUL
+ * follows it, and after that LINE_PADDING bytes may be read. */
 enum line_result lines_next(struct lines *lines, struct span *line, struct bd_error *error);
 
 /* The number, from 1, of the line last read. */

@@ -168,7 +168,7 @@ static const struct unit *find_unit(const struct matlab *matlab)
         double codes[sizeof text];
         struct bd_error unreadable;
         if (!array->is_text || array->columns > sizeof text || !describes(array, matlab->signal) ||
-            !spelling_among(leaf_name(array), names) ||
+            !notation_among(leaf_name(array), names) ||
             !matlab->format->read(array, (struct slice){0, 0, array->columns, true}, codes,
                                   &unreadable))
             continue;

@@ -32,7 +32,7 @@ static bool loosely(const char *name, const char *wanted)
 {
     struct span stem;
     unit_in_name(span_of(name), &stem);
-    return *name && (spelling_same(span_of(name), wanted) || spelling_same(stem, wanted));
+    return *name && (notation_same(span_of(name), wanted) || notation_same(stem, wanted));
 }
 
 static const struct offer *only_match(const struct offer *offers, size_t count, const char *wanted,

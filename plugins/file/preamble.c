@@ -34,8 +34,8 @@ static struct span key_stem(struct span key)
 static bool read_value(struct span text, double *value)
 {
     double by_comma;
-    const char *end = spelling_leading_number(text, '.', value);
-    const char *comma_end = spelling_leading_number(text, ',', &by_comma);
+    const char *end = notation_leading_number(text, '.', value);
+    const char *comma_end = notation_leading_number(text, ',', &by_comma);
     if (end && comma_end > end && *value < 1000)
         *value = by_comma;
     return end != NULL;
@@ -47,7 +47,7 @@ void preamble_read(struct preamble *preamble, struct span line)
                                             "y_unit_label", "data format", NULL};
     struct span key = {line.start, line.start};
     while (key.end < line.end && !is_among(*key.end, ":=" SEPARATORS) &&
-           !spelling_is_digit(*key.end))
+           !notation_is_digit(*key.end))
         key.end++;
     struct span value = {key.end, line.end};
     while (value.start < value.end && is_among(*value.start, ":= \"" SEPARATORS))
@@ -57,12 +57,12 @@ void preamble_read(struct preamble *preamble, struct span line)
     if (timebase_is_rate_name(key_stem(key)) && read_value(value, &number)) {
         bool kilo = mentions(line, "khz") || mentions(line, "ks/s") || mentions(line, "ksps");
         timebase_agree(&preamble->rate_hz, kilo ? 1000 * number : number, &preamble->rate_doubt);
-    } else if (spelling_same(key, "decimation") && read_value(value, &number) && number > 1) {
+    } else if (notation_same(key, "decimation") && read_value(value, &number) && number > 1) {
         bd_explain(&preamble->rate_doubt,
                    "it is decimated by %g, before or after the rate that it states; give the "
                    "sample rate with --rate or the key rate_hz",
                    number);
-    } else if (spelling_among(key, unit_keys)) {
+    } else if (notation_among(key, unit_keys)) {
         preamble->unit = unit_find(value);
     }
 }

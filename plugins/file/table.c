@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "file/spelling.h"
+#include "file/notation.h"
 
 #include <csv.h>
 #include <math.h>
@@ -56,7 +56,7 @@ static const char *cell_of(const struct table *table, const struct row *row, siz
 static size_t find_in(const struct table *table, const struct row *row, const char *name)
 {
     for (size_t column = 0; column < row->cell_count; column++)
-        if (spelling_same(span_of(cell_of(table, row, column)), name))
+        if (notation_same(span_of(cell_of(table, row, column)), name))
             return column;
     return SIZE_MAX;
 }
@@ -167,7 +167,7 @@ static bool check_shape(const struct table *table, struct bd_error *error)
         return bd_fail(error, "%s: over %d columns", table->path, MOST_COLUMNS);
     for (size_t column = 0; column < header->cell_count; column++) {
         const char *name = cell_of(table, header, column);
-        if (!spelling_same(span_of(name), "") && find_in(table, header, name) != column)
+        if (!notation_same(span_of(name), "") && find_in(table, header, name) != column)
             return bd_fail(error, "%s:%u: two columns are named \"%.60s\"", table->path,
                            header->line, name);
     }
@@ -185,7 +185,7 @@ static char find_decimal_mark(const struct table *table)
 {
     char found = 0;
     for (size_t cell = table->rows[0].first_cell; cell < table->cell_count; cell++) {
-        char mark = spelling_proven_mark(span_of(table->texts + table->cells[cell]));
+        char mark = notation_proven_mark(span_of(table->texts + table->cells[cell]));
         if (mark && found && mark != found)
             return 0;
         if (mark)
@@ -201,7 +201,7 @@ struct table *table_read(const char *path, const char *const *required, struct b
     if (!content)
         return NULL;
     struct span text = {content, content + size};
-    struct table *table = spelling_begin(&text, error) ? parse_text(text, required, error) : NULL;
+    struct table *table = notation_begin(&text, error) ? parse_text(text, required, error) : NULL;
     free(content);
     if (!table) {
         error_prefix(error, "%s", path);
@@ -253,7 +253,7 @@ static bool read_grouped(const char *text, char mark, double *value)
     char plain[64];
     size_t size = 0;
     while (*text && size < sizeof plain) {
-        bool may_group = size && spelling_is_digit(plain[size - 1]) && !memchr(plain, mark, size);
+        bool may_group = size && notation_is_digit(plain[size - 1]) && !memchr(plain, mark, size);
         for (size_t g = 0; may_group && g < COUNT_OF(groupers); g++) {
             size_t width = strlen(groupers[g]);
             if (strncmp(text, groupers[g], width) == 0 && strspn(text + width, "0123456789") == 3)
@@ -261,7 +261,7 @@ static bool read_grouped(const char *text, char mark, double *value)
         }
         plain[size++] = *text++;
     }
-    return !*text && spelling_number((struct span){plain, plain + size}, mark, value) &&
+    return !*text && notation_number((struct span){plain, plain + size}, mark, value) &&
            isfinite(*value);
 }
 
@@ -271,7 +271,7 @@ bool table_number(const struct table *table, size_t row, const char *column, dou
     const char *text = table_text(table, row, column);
     if (!*text)
         return true;
-    char mark = spelling_proven_mark(span_of(text));
+    char mark = notation_proven_mark(span_of(text));
     if (!mark)
         mark = table->decimal_mark;
     if (!mark && table->separator != ';' && !strchr(text, ','))

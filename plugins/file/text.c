@@ -18,6 +18,7 @@ struct text {
     struct layout layout;
     struct cell cells[MOST_CELLS]; /* the current row */
     size_t channel;
+    bool picks; /* only the channel and the clock are wanted of a row */
 
     size_t clock; /* the first column of the time that gives the rate, or SIZE_MAX */
     bool clock_is_split, clock_wraps;
@@ -54,6 +55,10 @@ static enum line_result next_row(struct text *text, struct bd_error *error)
         enum line_result result = lines_next(text->lines, &line, error);
         if (result != LINE_READ)
             return result;
+        if (text->picks && !misfits &&
+            cells_pick(line, text->layout.dialect, text->layout.width, text->channel, text->clock,
+                       text->cells))
+            return LINE_READ;
         size_t count = cells_split(line, text->layout.dialect, text->cells);
         if (cells_filled(text->cells, count) == 0)
             continue;
@@ -190,6 +195,7 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
     const struct offer *chosen = offer_choose(offers, count, wanted, error);
     if (chosen)
         text->channel = chosen->column;
+    text->picks = !text->clock_wraps && layout->width == layout->full_width;
     return chosen != NULL;
 }
 

@@ -23,7 +23,7 @@ bool timebase_is_time_name(struct span name)
         "zeit", "temps", "tiempo", "tempo",     "elapsed time", "relative time", NULL};
     struct span stem;
     const struct unit *unit = unit_in_name(name, &stem);
-    return spelling_among(stem, names) ||
+    return notation_among(stem, names) ||
            (unit && unit->quantity == QUANTITY_TIME && span_size(stem) == span_size(name) &&
             span_size(name) > 2);
 }
@@ -49,7 +49,7 @@ bool timebase_is_rate_name(struct span name)
                                         "abtastrate",
                                         "abtastfrequenz",
                                         NULL};
-    return spelling_among(name, names);
+    return notation_among(name, names);
 }
 
 bool timebase_counts_up(const double *values, size_t count)
@@ -134,6 +134,8 @@ bool timebase_check(const struct timebase *timebase, double before_s, double now
     double slack_s = COARSENING * fabs(before_s - timebase->first_s);
     if (step_s >= -slack_s && step_s <= MOST_STEPS * timebase->step_s + slack_s)
         return true;
+    if (isnan(step_s))
+        return bd_fail(error, "a row has no time; to read it as evenly sampled, " GIVE_RATE);
     return bd_fail(error,
                    "its time jumps by %g s, %g s after the start; split the file there or, to read "
                    "it as evenly sampled, " GIVE_RATE,

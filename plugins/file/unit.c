@@ -29,10 +29,10 @@ const struct unit *unit_find(struct span spelling)
     if (span_size(spelling) > 2 && (*spelling.start == '(' || *spelling.start == '['))
         spelling = (struct span){spelling.start + 1, spelling.end - 1};
     if (span_size(spelling) >= 2 && spelling.end[-2] == '/' && (spelling.end[-1] | ' ') == 's' &&
-        !spelling_same(spelling, "m/s/s"))
+        !notation_same(spelling, "m/s/s"))
         return NULL; /* a velocity: m/s is not ms */
     for (size_t u = 0; u < COUNT_OF(units); u++)
-        if (spelling_among(spelling, units[u].spellings))
+        if (notation_among(spelling, units[u].spellings))
             return &units[u];
     return NULL;
 }

@@ -1,7 +1,7 @@
 /* The units in which recordings come, and how names state them. Any thread. */
 #pragma once
 
-#include "file/spelling.h"
+#include "file/notation.h"
 
 enum quantity { QUANTITY_ACCELERATION, QUANTITY_VOLTAGE, QUANTITY_TIME };
 

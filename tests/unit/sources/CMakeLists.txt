@@ -1,5 +1,5 @@
 bearingd_test(machine machine)
-bearingd_test(spelling base spelling)
+bearingd_test(notation base notation)
 bearingd_test(table table)
 bearingd_test(text_recording recording)
 

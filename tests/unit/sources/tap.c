@@ -55,6 +55,17 @@ static void describe(const struct bd_stream *stream)
     fflush(stdout);
 }
 
+static size_t write_scans(const struct bd_block *block, size_t count)
+{
+    float *scans = memory_new(count, channel_count * sizeof *scans);
+    for (size_t c = 0; c < channel_count; c++)
+        for (size_t i = 0; i < count; i++)
+            scans[i * channel_count + c] = block->samples[c][i];
+    fwrite(scans, channel_count * sizeof *scans, count, stdout);
+    free(scans);
+    return count;
+}
+
 static bool copy_samples(const struct bd_source_ops *source, void *self, size_t wanted)
 {
     struct bd_stream stream = {0};
@@ -64,9 +75,7 @@ static bool copy_samples(const struct bd_source_ops *source, void *self, size_t 
     struct bd_block block;
     enum bd_read result = BD_READ_END;
     while (wanted && (result = source->read(self, &block, &error)) == BD_READ_BLOCK)
-        for (size_t i = 0; i < block.count && wanted; i++, wanted--)
-            for (size_t c = 0; c < channel_count; c++)
-                fwrite_unlocked(&block.samples[c][i], sizeof(float), 1, stdout);
+        wanted -= write_scans(&block, block.count < wanted ? block.count : wanted);
     source->close(self);
     return result != BD_READ_FAILED;
 }

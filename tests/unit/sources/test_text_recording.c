@@ -97,6 +97,9 @@ static const struct spelling readable[] = {
     {.head = "x,t\n", .row = "X,E\n", .rate_hz = 25600, CHANNEL("1")},
     {.row = "S,X\n", .rate_hz = 48828},
     {.head = "timestamp,x\n", .row = "2024-03-01TCZ,X\n"},
+    {.row = "X,2024-03-01 C\n"},
+    {.head = "x\n-\n", .row = "X\n", RATE},
+    {.head = "Pump 7\ntime,1,2\n", .row = "S,X,Y\n", CHANNEL("1")},
     {.row = "01.03.2024 C;X\n", .mark = ','},
     {.row = "F,X,Y\n", .rate_hz = 25600, CHANNEL("1")},
     {.row = "F,Y,X\n", .rate_hz = 25600, CHANNEL("6")},
@@ -135,6 +138,8 @@ static const struct spelling refused[] = {
     {.head = "fs: 12800\nDecimation: 4\n", .row = "X\n", .complaint = "decimated"},
     {.row = "X\n", .foot = "oops\n0.5\n", RATE, .complaint = "line 3001: \"oops\""},
     {.row = "S,X\n", .foot = "1,2,3\n1,2\n", RATE, .complaint = "line 3001: 3 columns"},
+    {.head = "t,a,b\n0,#DIV/0!,1\n", .row = "S,X,Y\n", .complaint = "line 2: \"#DIV/0!\""},
+    {.row = "5;X\n1 005;X\n1 006;X\n5;X\n5;X\n5;X\n", RATE, .complaint = "\"1 005\""},
     {.row = "X,", RATE, .complaint = "one sample a line"},
     {.row = "987\t1\n1,024\t2\n", RATE, CHANNEL("1"), .complaint = "thousands"},
     {.row = "words\n", RATE, .complaint = "no column of numbers"},
@@ -181,7 +186,7 @@ static void missing_values_stay_missing(void **state)
     struct bd_error error;
     size_t count;
     float *samples =
-        recording_read_all(scratch_file("a,b\n5,0.5\n2,NaN\n3,\n1,#N/A\n4,-\n1,-inf\n3,2\n"),
+        recording_read_all(scratch_file("a,b\n5,0.5\n2,NaN\n3,\n1,#N/A\n4,null\n1,-inf\n3,2\n"),
                            &options, &(struct recording_info){0}, &count, &error);
     assert_non_null(samples);
     assert_int_equal(count, 7);

@@ -19,7 +19,7 @@ static inline size_t span_size(struct span span)
     return (size_t)(span.end - span.start);
 }
 
-static inline bool spelling_is_digit(char c)
+static inline bool notation_is_digit(char c)
 {
     return c >= '0' && c <= '9';
 }
@@ -30,19 +30,19 @@ struct span span_of(const char *text);
 struct span span_trim(struct span span);
 
 /* Steps over a byte order mark. Fails, saying what to do, on what is not 8-bit text. */
-bool spelling_begin(struct span *text, struct bd_error *error);
+bool notation_begin(struct span *text, struct bd_error *error);
 
 /* Whether two names are equal but for letter case, spaces and punctuation. */
-bool spelling_same(struct span name, const char *other);
+bool notation_same(struct span name, const char *other);
 
 /* Whether a name is the same as one of `names`, which ends with NULL. */
-bool spelling_among(struct span name, const char *const *names);
+bool notation_among(struct span name, const char *const *names);
 
 /* Reads the number that `text` starts with, in any locale. Returns its end, or NULL for none. */
-const char *spelling_leading_number(struct span text, char decimal_mark, double *value);
+const char *notation_leading_number(struct span text, char decimal_mark, double *value);
 
 /* Reads a cell that is one number and nothing else. */
-bool spelling_number(struct span cell, char decimal_mark, double *value);
+bool notation_number(struct span cell, char decimal_mark, double *value);
 
 /* The decimal mark that a number proves, or 0: "0,5" proves a comma and "1,500" nothing. */
-char spelling_proven_mark(struct span cell);
+char notation_proven_mark(struct span cell);

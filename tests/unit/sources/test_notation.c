@@ -1,6 +1,6 @@
 #include "base/memory.h"
 #include "base/random.h"
-#include "file/spelling.h"
+#include "file/notation.h"
 #include "unit.h"
 
 #include <float.h>
@@ -20,7 +20,7 @@ static void numbers_match_strtod(void **state)
         char *mark = strchr(text, '.');
         if (mark && trial % 3 == 0)
             *mark = ',';
-        assert_true(spelling_number(span_of(text), mark ? *mark : '.', &value));
+        assert_true(notation_number(span_of(text), mark ? *mark : '.', &value));
         if (!(fabs(value - expected) <= 4 * DBL_EPSILON * fabs(expected)))
             fail_msg("%s gave %.17g", text, value);
     }
@@ -31,17 +31,17 @@ static void other_text_is_no_number(void **state)
     (void)state;
     const char *const texts[] = {"", "-", ".", "e5", "1e", "1,5", "1.2.3", "0x10", "1 2", "--1"};
     for (size_t t = 0; t < COUNT_OF(texts); t++)
-        assert_false(spelling_number(span_of(texts[t]), '.', &(double){0}));
+        assert_false(notation_number(span_of(texts[t]), '.', &(double){0}));
 }
 
 static void only_some_numbers_prove_their_mark(void **state)
 {
     (void)state;
-    assert_int_equal(spelling_proven_mark(span_of("0,500")), ',');
-    assert_int_equal(spelling_proven_mark(span_of("12.5")), '.');
-    assert_int_equal(spelling_proven_mark(span_of("1234.567")), '.');
-    assert_int_equal(spelling_proven_mark(span_of("12.000")), 0);
-    assert_int_equal(spelling_proven_mark(span_of("12")), 0);
+    assert_int_equal(notation_proven_mark(span_of("0,500")), ',');
+    assert_int_equal(notation_proven_mark(span_of("12.5")), '.');
+    assert_int_equal(notation_proven_mark(span_of("1234.567")), '.');
+    assert_int_equal(notation_proven_mark(span_of("12.000")), 0);
+    assert_int_equal(notation_proven_mark(span_of("12")), 0);
 }
 
 int main(void)

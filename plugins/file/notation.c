@@ -1,4 +1,4 @@
-#include "file/spelling.h"
+#include "file/notation.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -41,7 +41,7 @@ struct span span_trim(struct span span)
     return span;
 }
 
-bool spelling_begin(struct span *text, struct bd_error *error)
+bool notation_begin(struct span *text, struct bd_error *error)
 {
     if (memchr(text->start, 0, span_size(*text)))
         return bd_fail(error,
@@ -64,7 +64,7 @@ static int next_letter(struct span *name)
     return 0;
 }
 
-bool spelling_same(struct span name, const char *other)
+bool notation_same(struct span name, const char *other)
 {
     struct span second = span_of(other);
     for (;;) {
@@ -76,10 +76,10 @@ bool spelling_same(struct span name, const char *other)
     }
 }
 
-bool spelling_among(struct span name, const char *const *names)
+bool notation_among(struct span name, const char *const *names)
 {
     for (; *names; names++)
-        if (spelling_same(name, *names))
+        if (notation_same(name, *names))
             return true;
     return false;
 }
@@ -102,10 +102,10 @@ static const char *add_exponent(const char *at, const char *end, long *exponent)
     if (end - at < 2 || (*at != 'e' && *at != 'E'))
         return at;
     const char *digit = at + 1 + (at[1] == '-' || at[1] == '+');
-    if (digit == end || !spelling_is_digit(*digit))
+    if (digit == end || !notation_is_digit(*digit))
         return at;
     long power = 0;
-    for (; digit < end && spelling_is_digit(*digit); digit++)
+    for (; digit < end && notation_is_digit(*digit); digit++)
         if (power < 10000)
             power = power * 10 + (*digit - '0');
     *exponent += at[1] == '-' ? -power : power;
@@ -113,27 +113,27 @@ static const char *add_exponent(const char *at, const char *end, long *exponent)
 }
 
 /* strtod() would follow the locale, know one mark only, and take most of a recording's time. */
-const char *spelling_leading_number(struct span text, char decimal_mark, double *value)
+const char *notation_leading_number(struct span text, char decimal_mark, double *value)
 {
     static const uint64_t FULL = 100000000000000000U; /* later digits are beyond a double */
     if (text.start == text.end)
         return NULL;
     bool negative = *text.start == '-';
     text.start += negative | (*text.start == '+');
-    if (skip(&text, MINUS_SIGN))
+    if (text.start < text.end && *text.start == *MINUS_SIGN && skip(&text, MINUS_SIGN))
         negative = true;
 
     const char *at = text.start;
     uint64_t digits = 0;
     long exponent = 0;
-    for (; at < text.end && spelling_is_digit(*at); at++) {
+    for (; at < text.end && notation_is_digit(*at); at++) {
         if (digits < FULL)
             digits = digits * 10 + (uint64_t)(*at - '0');
         else
             exponent++;
     }
-    if (text.end - at > 1 && *at == decimal_mark && spelling_is_digit(at[1])) {
-        for (at++; at < text.end && spelling_is_digit(*at); at++) {
+    if (text.end - at > 1 && *at == decimal_mark && notation_is_digit(at[1])) {
+        for (at++; at < text.end && notation_is_digit(*at); at++) {
             if (digits < FULL) {
                 digits = digits * 10 + (uint64_t)(*at - '0');
                 exponent--;
@@ -149,17 +149,17 @@ const char *spelling_leading_number(struct span text, char decimal_mark, double 
     return at;
 }
 
-bool spelling_number(struct span cell, char decimal_mark, double *value)
+bool notation_number(struct span cell, char decimal_mark, double *value)
 {
-    return cell.start < cell.end && spelling_leading_number(cell, decimal_mark, value) == cell.end;
+    return cell.start < cell.end && notation_leading_number(cell, decimal_mark, value) == cell.end;
 }
 
-char spelling_proven_mark(struct span cell)
+char notation_proven_mark(struct span cell)
 {
     for (const char *mark = ".,"; *mark; mark++) {
         double value;
         const char *at = memchr(cell.start, *mark, span_size(cell));
-        if (!at || !spelling_number(cell, *mark, &value))
+        if (!at || !notation_number(cell, *mark, &value))
             continue;
         bool could_group = cell.end - at == 4 && fabs(value) >= 1 && fabs(value) < 1000;
         return could_group ? 0 : *mark;
