@@ -43,7 +43,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "signal.csv"
         for name, (columns, style) in SHAPES.items():
-            np.savetxt(path, np.random.default_rng(1).normal(size=(BLOCK_ROWS, columns)), style, ",")
+            values = np.random.default_rng(1).normal(size=(BLOCK_ROWS, columns))
+            np.savetxt(path, values, style, ",")
             block = path.read_bytes()
             for blocks in 2, 20:
                 path.write_bytes(block * blocks)
