@@ -6,6 +6,8 @@
 
 /* Slip moves a line by 1 to 2% from where the geometry puts it. */
 static const double SLIP = 0.02;
+/* Slip can only slow a ball's spin, so above its rate only errors of speed and size remain. */
+static const double BALL_EXCESS = 0.012;
 /* Half the width of a line. A ball spins unsteadily, and its defect turns in and out of contact. */
 static const double SPREAD = 0.004, BALL_SPREAD = 0.015;
 /*
@@ -73,6 +75,7 @@ static struct comb defect_comb(const struct view *view, const struct search *sea
         if (fault == FAULT_BALL) {
             pattern.sidebands = search->geometry->ftf * search->shaft;
             pattern.spread = BALL_SPREAD;
+            pattern.high = position * (1 + BALL_EXCESS);
         }
         struct comb comb = view_comb(view, &pattern);
         if (comb.depth > best.depth)

@@ -83,8 +83,8 @@ bool levels_silent(const struct levels *levels, const double logs[LEVEL_COUNT],
         return true;
     if (has_tone || (levels->in_g && levels->rms > MOST_SENSOR_NOISE_G))
         return false;
-    for (size_t i = LEVEL_OCTAVES; i + 1 < LEVEL_COUNT && logs[i + 1] > log(LEAST_LEVEL); i++)
-        if (logs[i] - logs[i + 1] > log(RESONANCE_RATIO))
+    for (size_t i = LEVEL_OCTAVES; i + 2 < LEVEL_COUNT && logs[i + 2] > log(LEAST_LEVEL); i++)
+        if (logs[i] - logs[i + 2] > log(RESONANCE_RATIO))
             return false;
     return true;
 }

@@ -28,15 +28,17 @@ struct modulation *modulation_create(double rate_hz, double highest_order)
     modulation->taper = (size_t)(TAPER_S * rate_hz);
     modulation->tail = memory_new(2 * modulation->taper + 1, sizeof(float));
 
-    double top_hz = fmin(USABLE_SHARE * rate_hz, HIGHEST_HZ), edge_hz = top_hz;
-    size_t band = 1;
-    do {
-        modulation->band_hz[band][1] = edge_hz;
-        modulation->band_hz[band][0] = edge_hz /= 2;
-    } while (++band < MODULATION_BANDS && edge_hz / 2 >= LOWEST_HZ);
-    modulation->band_hz[0][0] = edge_hz;
+    double top_hz = fmin(USABLE_SHARE * rate_hz, HIGHEST_HZ), lowest_hz = top_hz / 2;
+    size_t bands = 2;
+    for (; bands < MODULATION_BANDS && lowest_hz / 2 >= LOWEST_HZ; bands += 2)
+        lowest_hz /= 2;
+    modulation->bands = bands;
+    modulation->band_hz[0][0] = lowest_hz;
     modulation->band_hz[0][1] = top_hz;
-    modulation->bands = band;
+    for (size_t band = 1; band < bands; band++) {
+        modulation->band_hz[band][1] = top_hz / pow(M_SQRT2, (double)band - 1);
+        modulation->band_hz[band][0] = modulation->band_hz[band][1] / 2;
+    }
     return modulation;
 }
 
@@ -106,7 +108,8 @@ static void extend_frames(struct modulation *modulation, struct monitor_scratch 
         const float *values =
             envelope_band(&scratch->envelope, scratch->fft, hz[0], hz[1], reach_hz, &rate_hz);
         resample(values, rate_hz, grid, squared);
-        for (size_t i = 0; i < count; i++)
+        /* Every other octave tiles the whole range. */
+        for (size_t i = 0; i < count && band % 2; i++)
             total[i] += squared[i];
         append(modulation->frames[band], kept, modulation->filled, squared, count);
     }

@@ -1,5 +1,6 @@
 /*
- * Running envelope spectra of one point, one for each octave and one for all of them together.
+ * Running envelope spectra of one point. Band 0 is the whole range. The rest are octaves, from the
+ * top down in steps of half an octave, so that no resonance is always split between two.
  * Envelopes are kept by shaft angle, not by time: frames hold the same number of turns at any
  * speed, and lines stay sharp as the speed drifts. One thread at a time.
  */
@@ -12,7 +13,7 @@
 enum {
     MODULATION_FRAME = 4096,
     MODULATION_BINS = MODULATION_FRAME / 2,
-    MODULATION_BANDS = 7,
+    MODULATION_BANDS = 12,
 };
 
 struct modulation {
