@@ -29,6 +29,8 @@ static const double SLOWEST_ORDER = 0.25;
 static const double LEAST_RIVAL_ORDER = 1.5;
 /* Strikes that come at a ball's rate, but not in step, raise the floor there by this much. */
 static const double BALL_HUMP = 1.5;
+/* A line that neither wavers nor swells with the cage is more like a drive's than a ball's. */
+static const double WITH_SIDEBANDS = 1.1, STEADY_BALL_CREDIT = 0.6;
 /* One knock for each turn of the cage has harmonics this high; a swell of the load has not. */
 enum { FIRST_KNOCK_HARMONIC = 5, LAST_KNOCK_HARMONIC = 8 };
 
@@ -102,11 +104,14 @@ static void share_cage_lines(const struct view *view, const struct search *searc
     double position = geometry_order(search->geometry, FAULT_BALL) * search->shaft;
     if (knocks(view, cage->position) && cage->depth > ball->depth)
         return;
-    if (cage->clearness >= 1 && view_hump(view, position) >= BALL_HUMP)
+    bool carried = cage->clearness >= 1, hump = view_hump(view, position) >= BALL_HUMP;
+    if (carried && hump)
         *ball = (struct comb){.position = ball->clearness >= 1 ? ball->position : position,
                               .clearness = fmax(ball->clearness, cage->clearness),
                               .bare_depth = hypot(ball->bare_depth, cage->bare_depth),
                               .depth = hypot(ball->depth, cage->depth)};
+    else if (!carried && !hump && ball->depth < WITH_SIDEBANDS * ball->bare_depth)
+        ball->depth *= STEADY_BALL_CREDIT;
     *cage = (struct comb){0};
 }
 
