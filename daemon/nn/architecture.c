@@ -336,7 +336,6 @@ static bool check_design(const struct design *design, struct bd_error *error)
 
 static bool check_size(const struct architecture *net, struct bd_error *error)
 {
-    size_t values = 0;
     for (int i = 0; i < net->features; i++) {
         const struct layer *layer = &net->layers[i];
         if (layer->side < (layer->attention == ATTENTION_SPATIAL ? 2 : 1))
@@ -347,14 +346,13 @@ static bool check_size(const struct architecture *net, struct bd_error *error)
                            "a width of %d gives a layer %d channels; each needs a multiple of %d, "
                            "up to %d",
                            net->design.width, layer->channels, CHANNEL_MULTIPLE, MAX_CHANNELS);
-        values += (size_t)layer->side * layer->side * layer->channels;
     }
     if (net->weight_count > MAX_WEIGHTS)
         return bd_fail(error, "the network has %zu weights, over the limit of %d",
                        net->weight_count, MAX_WEIGHTS);
-    if (values > MAX_VALUES)
+    if (net->value_count > MAX_VALUES)
         return bd_fail(error, "the network computes %zu values a window, over the limit of %d",
-                       values, MAX_VALUES);
+                       net->value_count, MAX_VALUES);
     return true;
 }
 
@@ -377,6 +375,8 @@ struct architecture *architecture_create(const struct design *design, struct bd_
         if (net->layers[i].other != ABSENT)
             net->layers[net->layers[i].other].last_use = i;
     }
+    for (const struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
+        net->value_count += (size_t)layer->side * layer->side * layer->channels;
     if (!check_size(net, error)) {
         architecture_destroy(net);
         return NULL;

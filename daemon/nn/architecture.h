@@ -116,6 +116,7 @@ struct architecture {
     struct parameter *parameters;
     int parameter_count;
     size_t weight_count; /* floats in the array of weights, with the padding between tensors */
+    size_t value_count;  /* floats in the values of all layers, for one window */
     int features;        /* the global pool, whose value describes a window to the fit gate */
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "nn/safetensors.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -220,6 +221,21 @@ static bool check_version(const json_t *metadata, struct bd_error *error)
                    version, MODEL_VERSION);
 }
 
+/* A key that is damaged would otherwise pass for an optional one that is absent. */
+static bool check_keys(const json_t *metadata, struct bd_error *error)
+{
+    json_t *others = json_deep_copy(metadata);
+    json_object_del(others, "format");
+    json_object_del(others, "version");
+    json_object_del(others, SAFETENSORS_CHECKSUM_KEY);
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        json_object_del(others, sections[i].key);
+    const char *key = json_object_iter_key(json_object_iter(others));
+    bool known = !key || bd_fail(error, "unknown metadata \"%.64s\"", key);
+    json_decref(others);
+    return known;
+}
+
 bool metadata_is_ours(const json_t *metadata)
 {
     const char *format = json_string_value(json_object_get(metadata, "format"));
@@ -236,7 +252,7 @@ bool metadata_read(const json_t *metadata, struct model *model, struct bd_error 
     for (size_t i = 0; i < COUNT_OF(sections); i++)
         if (!read_section(metadata, &sections[i], model, error))
             return error_within(error, "%s", sections[i].key);
-    return true;
+    return check_keys(metadata, error);
 }
 
 void metadata_write(const struct model *model, json_t *metadata)

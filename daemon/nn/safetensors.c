@@ -18,7 +18,6 @@ enum {
 };
 
 #define METADATA_KEY "__metadata__"
-#define CHECKSUM_KEY "crc32"
 #define BLANK_CHECKSUM "00000000"
 
 static const struct {
@@ -35,7 +34,7 @@ static const struct {
  * before it, so no other value can look like this. */
 static size_t checksum_offset(const unsigned char *bytes, size_t header_size)
 {
-    static const char lead[] = "\"" CHECKSUM_KEY "\":\"";
+    static const char lead[] = "\"" SAFETENSORS_CHECKSUM_KEY "\":\"";
     const unsigned char *found = memmem(bytes + LENGTH_SIZE, header_size, lead, sizeof lead - 1);
     size_t offset = found ? (size_t)(found - bytes) + sizeof lead - 1 : 0;
     return offset + CHECKSUM_DIGITS <= LENGTH_SIZE + header_size ? offset : 0;
@@ -103,9 +102,9 @@ static bool check_tensors(const struct safetensors *file, struct bd_error *error
 static bool check_checksum(const struct safetensors *file, const unsigned char *bytes, size_t size,
                            struct bd_error *error)
 {
-    if (!json_object_get(file->metadata, CHECKSUM_KEY))
+    const size_t offset = checksum_offset(bytes, size - LENGTH_SIZE - file->data_size);
+    if (!offset)
         return true;
-    size_t offset = checksum_offset(bytes, size - LENGTH_SIZE - file->data_size);
     char digits[CHECKSUM_DIGITS + 1];
     checksum(bytes, size, offset, digits);
     return memcmp(digits, bytes + offset, CHECKSUM_DIGITS) == 0 ||
@@ -200,7 +199,8 @@ bool tensor_read(const struct tensor *tensor, float *values, struct bd_error *er
 void safetensors_begin(struct safetensors *file)
 {
     *file = (struct safetensors){.tensors = json_object(),
-                                 .metadata = json_pack("{s:s}", CHECKSUM_KEY, BLANK_CHECKSUM)};
+                                 .metadata =
+                                     json_pack("{s:s}", SAFETENSORS_CHECKSUM_KEY, BLANK_CHECKSUM)};
     json_object_set(file->tensors, METADATA_KEY, file->metadata);
 }
 

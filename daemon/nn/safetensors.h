@@ -8,6 +8,8 @@
 
 #include <jansson.h>
 
+#define SAFETENSORS_CHECKSUM_KEY "crc32"
+
 enum { TENSOR_MAX_RANK = 8 };
 
 /* Other types may be in a file, but cannot be read. */

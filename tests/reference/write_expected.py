@@ -18,7 +18,7 @@ from networks import build, design, save
 HERE = Path(__file__).parent
 PROBES = 3
 STEPS = 4
-SMALL = dict(side=45, stem_kernel=5, stem_stride=2, blocks=[1, 1, 0, 0])
+SMALL = dict(side=45, width=16, stem_kernel=5, stem_stride=2, blocks=[1, 1, 0, 0])
 TRAINING = dict(learning_rate=0.01, weight_decay=0.5)
 
 # name: (design, windows, options of the learner)
@@ -28,10 +28,14 @@ CASES = {
     "resnet18": (design("resnet18", side=96), 3, {}),
     "densenet121": (design("densenet121", side=70), 3, {}),
     "cnn": (design("cnn", side=100), 3, {}),
-    "spatial": (design("compact", **SMALL, attention="spatial", groups=4, width=48), 3,
+    "spatial": (design("compact", **SMALL | dict(width=48), attention="spatial", groups=4), 3,
                 dict(label_smoothing=0.1, class_weights=[0.5 + i / 4 for i in range(10)])),
     "channel": (design("compact", **SMALL, attention="channel", groups=16, stem_pool=False), 3,
                 dict(soft_targets=True, class_weights=[2 - i / 8 for i in range(10)])),
+    "deep": (design("compact", side=200, width=16, blocks=[1, 2, 1, 1], stem_kernel=16,
+                    stem_stride=4), 9, {}),
+    "dense": (design("densenet121", **SMALL | dict(width=32, blocks=[2, 1, 0, 0]),
+                     norm="group"),              3, {}),
     "adam": (design("compact", **SMALL, norm="batch"), 5, dict(optimiser="adam", **TRAINING)),
     "adamw": (design("compact", **SMALL, hidden=20), 5, dict(optimiser="adamw", **TRAINING)),
     "sgd": (design("compact", **SMALL, attention="none"), 37,
@@ -109,6 +113,16 @@ def train(network, inputs, options):
         optimiser.step()
 
 
+def bfloat16_error(choices, count, options, exact):
+    """How far PyTorch's own mixed precision takes the gradient, as a yardstick for ours."""
+    network = fill(build(choices))
+    with torch.autocast("cpu", torch.bfloat16):
+        logits = network(images(network, count).float())
+    loss_of(logits.double(), options).backward()
+    rough, true = (torch.cat([p.grad.flatten() for p in n.parameters()]) for n in (network, exact))
+    return rounded((rough - true).norm() / true.norm())[0]
+
+
 def run(choices, count, options):
     network = fill(build(choices)).double()
     inputs = images(network, count)
@@ -119,6 +133,7 @@ def run(choices, count, options):
     case["loss"] = rounded(loss)[0]
     case["gradients"] = {name: [list(tensor.shape), summary(name, tensor.grad)]
                          for name, tensor in network.named_parameters()}
+    case["bfloat16_error"] = bfloat16_error(choices, count, options, network)
     if "optimiser" in options:
         train(fill(network), inputs, options)
         case["steps"] = STEPS

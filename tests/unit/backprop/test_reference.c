@@ -8,16 +8,20 @@
 
 enum { MOST_WINDOWS = 40, PROBES = 3 };
 
-/*
- * Errors relative to the norm of what PyTorch gives in float64. A gradient is allowed more than the
- * logits because rounding turns a few ReLUs and max pools the other way, and with random weights a
- * deep network magnifies that.
- */
-struct tolerance {
-    double logits, loss, gradient;
-};
-static const struct tolerance in_float32 = {1e-4, 1e-5, 0.02};
-static const struct tolerance in_bfloat16 = {1e-4, 0.02, 1};
+/* Errors are relative to the norm of what PyTorch gives in float64. */
+#define LOGITS_TOLERANCE 1e-5
+#define LOSS_TOLERANCE 1e-5
+#define TENSOR_TOLERANCE 1e-4 /* of each tensor's gradient */
+#define TRAINED_TOLERANCE 1e-3
+
+/* In a whole preset rounding can turn a ReLU or a max pool the other way, and with random weights
+ * the layers magnify that: BatchNorm over a few windows most of all. */
+#define PRESET_TENSOR_TOLERANCE 0.01
+#define BATCH_NORM_TENSOR_TOLERANCE 0.1
+
+/* In bfloat16 the whole gradient may be this many times as far off as PyTorch's own is. */
+#define BFLOAT16_FACTOR 2
+#define BFLOAT16_LOSS_TOLERANCE 0.01
 
 struct trial {
     const json_t *expected;
@@ -118,6 +122,7 @@ static double gradient_error(const struct trial *trial, double *overall)
             assert_int_equal((int)item(shape, axis), parameter->shape[axis]);
         double error =
             tensor_error(parameter, learner_gradients(trial->learner) + parameter->offset, summary);
+        assert_true(isfinite(error));
         worst = fmax(worst, error / item(summary, 0));
         errors += error * error;
         squares += pow(item(summary, 0), 2);
@@ -128,9 +133,9 @@ static double gradient_error(const struct trial *trial, double *overall)
     return worst;
 }
 
-static void check(const char *name, const json_t *expected, struct learner_options options)
+static void check(const char *name, const json_t *expected, struct learner_options options,
+                  double tensor_tolerance)
 {
-    const struct tolerance *tolerance = options.exact ? &in_float32 : &in_bfloat16;
     struct trial trial;
     start(&trial, expected, options);
     double logits = logits_error(&trial, "logits"), overall = 0;
@@ -140,9 +145,12 @@ static void check(const char *name, const json_t *expected, struct learner_optio
     print_message("%-12s %-8s %s: logits %.1e, loss %.1e, gradient %.1e, its worst tensor %.1e\n",
                   name, classifier_isa_names[options.isa], options.exact ? "exact" : "fast", logits,
                   loss, overall, worst);
-    assert_true(logits < tolerance->logits);
-    assert_true(loss < tolerance->loss);
-    assert_true(overall < tolerance->gradient);
+    assert_true(logits < LOGITS_TOLERANCE);
+    assert_true(loss < (options.exact ? LOSS_TOLERANCE : BFLOAT16_LOSS_TOLERANCE));
+    if (options.exact)
+        assert_true(worst < tensor_tolerance);
+    else
+        assert_true(overall < BFLOAT16_FACTOR * number(expected, "bfloat16_error"));
     finish(&trial);
 }
 
@@ -150,20 +158,23 @@ static void presets_match_pytorch(void **state)
 {
     for (int preset = 0; preset_names[preset]; preset++) {
         const json_t *expected = json_object_get(*state, preset_names[preset]);
-        check(preset_names[preset], expected, (struct learner_options){.exact = true});
-        check(preset_names[preset], expected, (struct learner_options){0});
+        bool batch_norm = design_of_preset(preset).norm == NORM_BATCH;
+        check(preset_names[preset], expected, (struct learner_options){.exact = true},
+              batch_norm ? BATCH_NORM_TENSOR_TOLERANCE : PRESET_TENSOR_TOLERANCE);
+        check(preset_names[preset], expected, (struct learner_options){0}, 0);
     }
 }
 
 static void options_match_on_every_instruction_set(void **state)
 {
-    const char *const names[] = {"spatial", "channel", "adam", "adamw", "sgd"};
+    const char *const names[] = {"spatial", "channel", "deep", "dense", "adam", "adamw", "sgd"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const json_t *expected = json_object_get(*state, names[i]);
         for (int isa = CLASSIFIER_ISA_PORTABLE; isa <= CLASSIFIER_ISA_AVX512; isa++)
             check(names[i], expected,
-                  (struct learner_options){.exact = true, .isa = isa, .threads = 4 - isa});
-        check(names[i], expected, (struct learner_options){0});
+                  (struct learner_options){.exact = true, .isa = isa, .threads = 4 - isa},
+                  TENSOR_TOLERANCE);
+        check(names[i], expected, (struct learner_options){0}, 0);
     }
 }
 
@@ -178,7 +189,7 @@ static void optimisers_match_pytorch(void **state)
             assert_true(isfinite(learner_step(trial.learner, &trial.batch, rate)));
         double error = logits_error(&trial, "trained_logits");
         print_message("%s: logits after training %.1e\n", optimiser_names[i], error);
-        assert_true(error < 1e-3);
+        assert_true(error < TRAINED_TOLERANCE);
         finish(&trial);
     }
 }

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const char *const optimiser_names[] = {"adam", "adamw", "sgd", NULL};
 
@@ -71,11 +72,24 @@ static bool check_options(const struct learner_options *options, struct bd_error
  * packs the filters again, so they pay only where the maps outweigh the weights. */
 static int windows_at_once(const struct architecture *net, int share)
 {
-    size_t values = 0;
-    for (const struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
-        values += (size_t)layer->side * layer->side * layer->channels;
-    const int most = values > net->weight_count ? CACHED_AT_ONCE : MOST_AT_ONCE;
+    const int most = net->value_count > net->weight_count ? CACHED_AT_ONCE : MOST_AT_ONCE;
     return net->design.norm == NORM_BATCH || share < most ? share : most;
+}
+
+/* Running out part of the way would abort, or make the system kill something else. */
+static bool check_memory(const struct architecture *net, int threads, int at_once,
+                         struct bd_error *error)
+{
+    const double gigabyte = 1e9;
+    const double floats =
+        (double)net->value_count * at_once * threads + (double)net->weight_count * (threads + 3);
+    const double needed = floats * sizeof(float) / gigabyte;
+    const double present =
+        (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE) / gigabyte;
+    return needed < present || bd_fail(error,
+                                       "training needs over %.0f GB, and this computer has %.0f: "
+                                       "use a smaller batch or field",
+                                       needed, present);
 }
 
 struct learner *learner_create(struct model *model, const struct learner_options *options,
@@ -86,11 +100,14 @@ struct learner *learner_create(struct model *model, const struct learner_options
     const int batch_size = options->batch_size;
     int threads = options->threads ? options->threads : 1;
     threads = threads < batch_size ? threads : batch_size;
+    const struct architecture *net = model->architecture;
+    const int at_once = windows_at_once(net, (batch_size + threads - 1) / threads);
+    if (!check_memory(net, threads, at_once, error))
+        return NULL;
     struct team *team = team_create(threads, error);
     if (!team)
         return NULL;
 
-    const struct architecture *net = model->architecture;
     struct learner *self = memory_new(1, sizeof *self);
     self->model = model;
     self->options = *options;
@@ -112,7 +129,7 @@ struct learner *learner_create(struct model *model, const struct learner_options
     for (int i = 0; i < net->layer_count; i++)
         if (net->layers[i].kind == LAYER_NORM)
             self->norms[i] = norm_pass_create(model, &net->layers[i], batch_size);
-    self->at_once = windows_at_once(net, (batch_size + threads - 1) / threads);
+    self->at_once = at_once;
     self->workers = memory_new(threads, sizeof *self->workers);
     for (int i = 0; i < threads; i++) {
         self->workers[i].pass = pass_create(model, self->norms, self->at_once);
