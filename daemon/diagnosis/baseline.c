@@ -88,6 +88,15 @@ const struct speed_band *baseline_band(const struct baseline *baseline, double r
     return band;
 }
 
+const struct speed_band *baseline_main_band(const struct baseline *baseline)
+{
+    const struct speed_band *longest = NULL;
+    for (size_t i = 0; i < baseline->count; i++)
+        if (!longest || baseline->bands[i].seconds > longest->seconds)
+            longest = baseline->bands + i;
+    return longest;
+}
+
 double baseline_progress(const struct baseline *baseline, const struct speed_band *band)
 {
     if (!band || band->frozen || baseline->period_s <= 0)
@@ -144,20 +153,23 @@ static void add_observation(struct speed_band *band, const struct observation *o
             tally_add(&band->lines[fault][b], observation->defects->in_band[fault][b].score);
 }
 
-bool baseline_learn(struct baseline *baseline, const struct observation *observation)
+const char *baseline_learn(struct baseline *baseline, const struct observation *observation)
 {
     /* A speed first met months later must not learn a fault that has grown since. */
     const struct speed_band *frozen = nearest(baseline, observation->rpm, true, INFINITY);
     if (frozen && baseline_compare(frozen, observation, 0).excess >= 1)
-        return false;
+        return "the level is too high beside the baseline of the nearest speed";
 
     const struct speed_band *found = baseline_band(baseline, observation->rpm);
     struct speed_band *band =
         found ? baseline->bands + (found - baseline->bands) : new_band(baseline, observation->rpm);
     if (!band || band->frozen)
-        return true;
-    if (band->seconds > 0 &&
-        observation->levels[LEVEL_RMS] > band->levels[LEVEL_RMS].most + log(START_UP_RATIO))
+        return band ? NULL : "it has no room for another speed";
+    /* It may be standing, shaken by its neighbours. */
+    double rms = observation->levels[LEVEL_RMS];
+    if (band->seconds >= HEARD_S && rms < band->levels[LEVEL_RMS].mean - log(LOW_RATIO))
+        return "the level is far below what has been learned";
+    if (band->seconds > 0 && rms > band->levels[LEVEL_RMS].most + log(START_UP_RATIO))
         *band = (struct speed_band){.centre_rpm = band->centre_rpm};
     add_observation(band, observation);
     baseline->unsaved_s += observation->seconds;
@@ -167,7 +179,7 @@ bool baseline_learn(struct baseline *baseline, const struct observation *observa
             band->frozen = true;
             baseline->unsaved_s = INFINITY;
         }
-    return true;
+    return NULL;
 }
 
 /* Where nothing reports the speed, a shaft tone that has moved up explains a rise in level. */

@@ -57,6 +57,9 @@ struct change {
 /* The band that covers a speed, or NULL. */
 const struct speed_band *baseline_band(const struct baseline *baseline, double rpm);
 
+/* The band that has run longest, or NULL. */
+const struct speed_band *baseline_main_band(const struct baseline *baseline);
+
 double baseline_progress(const struct baseline *baseline, const struct speed_band *band);
 
 /* Whether any band is frozen. */
@@ -65,8 +68,8 @@ bool baseline_in_force(const struct baseline *baseline);
 /* The mean RMS of the quietest band that has been heard for some seconds, or NaN. */
 double baseline_quietest_rms(const struct baseline *baseline);
 
-/* Takes a second that looks healthy. False if it is too loud beside a frozen band to be trusted. */
-bool baseline_learn(struct baseline *baseline, const struct observation *observation);
+/* Takes a second that looks healthy. Gives NULL, or a phrase that says why it was not learned. */
+const char *baseline_learn(struct baseline *baseline, const struct observation *observation);
 
 /* `leniency`, from 0 to 1, lowers the bar for a line that was already found. */
 struct change baseline_compare(const struct speed_band *band, const struct observation *observation,

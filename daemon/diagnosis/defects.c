@@ -27,12 +27,14 @@ static const double IMPACTS_DEEP = 0.36, SHARP_IMPACTS_DEEP = 0.26, SHARP_HZ = 2
 static const double SLOWEST_ORDER = 0.25;
 /* Below this order lie the rates that modulate impacts, which are no rivals to them. */
 static const double LEAST_RIVAL_ORDER = 1.5;
+/* Motors and drives buzz at twice the mains frequency, which strays by no more than this. */
+static const double MAINS_DRIFT_HZ = 0.12;
 /* Strikes that come at a ball's rate, but not in step, raise the floor there by this much. */
 static const double BALL_HUMP = 1.5;
 /* A line that neither wavers nor swells with the cage is more like a drive's than a ball's. */
 static const double WITH_SIDEBANDS = 1.1, STEADY_BALL_CREDIT = 0.6;
 /* One knock for each turn of the cage has harmonics this high; a swell of the load has not. */
-enum { FIRST_KNOCK_HARMONIC = 5, LAST_KNOCK_HARMONIC = 8 };
+enum { KNOCK_HARMONIC = 5 };
 
 /*
  * The raw spectrum places the shaft more finely, but a defect's own harmonics can mislead it. A
@@ -57,9 +59,16 @@ static double find_shaft(const struct view *views, size_t bands, double stated, 
 /* What is the same for every band. Positions are in bins. */
 struct search {
     const struct geometry *geometry;
+    double bin_hz;
     double stated; /* order 1 */
     double shaft;  /* the best guess; NaN if no speed is stated */
 };
+
+static bool is_electrical(const struct search *search, double position)
+{
+    double hz = position * search->bin_hz, reach_hz = fmax(MAINS_DRIFT_HZ, 0.1 * search->bin_hz);
+    return fabs(hz - 2 * 50) < reach_hz || fabs(hz - 2 * 60) < reach_hz;
+}
 
 /* Looks around both speeds, so that a wrong refinement cannot hide a line. */
 static struct comb defect_comb(const struct view *view, const struct search *search,
@@ -80,18 +89,19 @@ static struct comb defect_comb(const struct view *view, const struct search *sea
             pattern.high = position * (1 + BALL_EXCESS);
         }
         struct comb comb = view_comb(view, &pattern);
-        if (comb.depth > best.depth)
+        if (comb.depth > best.depth && !is_electrical(search, comb.position))
             best = comb;
     }
     return best;
 }
 
-static bool knocks(const struct view *view, double position)
+/* Of four harmonics in a row. */
+static int count_clear(const struct view *view, double position, int first)
 {
     int clear = 0;
-    for (int h = FIRST_KNOCK_HARMONIC; h <= LAST_KNOCK_HARMONIC; h++)
+    for (int h = first; h < first + 4; h++)
         clear += view_line(view, h * position, SPREAD).clearness >= 1;
-    return clear >= 3;
+    return clear;
 }
 
 /*
@@ -102,10 +112,11 @@ static void share_cage_lines(const struct view *view, const struct search *searc
                              struct comb *ball, struct comb *cage)
 {
     double position = geometry_order(search->geometry, FAULT_BALL) * search->shaft;
-    if (knocks(view, cage->position) && cage->depth > ball->depth)
+    if (count_clear(view, cage->position, KNOCK_HARMONIC) >= 3 && cage->depth > ball->depth)
         return;
-    bool carried = cage->clearness >= 1, hump = view_hump(view, position) >= BALL_HUMP;
-    if (carried && hump)
+    bool carried = count_clear(view, search->geometry->ftf * search->shaft, 1) >= 2;
+    bool hump = view_hump(view, position) >= BALL_HUMP;
+    if (cage->clearness >= 1 && hump)
         *ball = (struct comb){.position = ball->clearness >= 1 ? ball->position : position,
                               .clearness = fmax(ball->clearness, cage->clearness),
                               .bare_depth = hypot(ball->bare_depth, cage->bare_depth),
@@ -169,7 +180,8 @@ void defects_find(struct defects *defects, const struct modulation *modulation,
     for (size_t band = 1; band < modulation->bands; band++)
         view_open(views + band, modulation, band);
 
-    struct search search = {geometry, .stated = 1 / modulation->order_per_bin, .shaft = NAN};
+    struct search search = {geometry, .bin_hz = modulation->shaft_hz * modulation->order_per_bin,
+                            .stated = 1 / modulation->order_per_bin, .shaft = NAN};
     if (shaft.stated) {
         double found =
             find_shaft(views, modulation->bands, search.stated, shaft.refined * search.stated);

@@ -9,6 +9,8 @@ static const double DECISIVE_SCORE = 2;
  * bearing that it has not seen it wavers, and so it needs more to stand without the lines.
  */
 static const double AGREED = 0.8, AGREED_WITHOUT_LINES = 0.9, MAJORITY = 0.5, MINORITY = 0.2;
+/* A baseline, or a model this sure, knows the machine's own knocks and light impacts. */
+static const double UNANIMOUS = 0.95, FAMILIAR_IMPACTS = 1.5;
 /* With no group stated, danger is where it is for the most tolerant group of ISO 20816-3. */
 static const double ANY_GROUP_DANGER_MM_S = 11;
 static const double NEAR_LIMIT = 0.9;
@@ -198,15 +200,16 @@ static void judge_by_network(const struct evidence *evidence, struct condition *
     }
 }
 
-static bool has_impacts(const struct evidence *evidence)
+static bool has_impacts(const struct evidence *evidence, double score)
 {
-    return evidence->defects && evidence->defects->impacts.score >= 1;
+    return evidence->defects && evidence->defects->impacts.score >= score;
 }
 
 /* What falls short of a finding, but forbids `normal` and keeps an alarm from clearing. */
 static bool tell_doubt(const struct evidence *evidence, struct condition *condition)
 {
     const struct change *change = evidence->change;
+    bool familiar = change || voted(evidence->votes, FAULT_NONE) >= UNANIMOUS;
     if (evidence->silent)
         condition_add(condition, "The signal is no more than a sensor's own noise: the machine may "
                                  "be stopped.");
@@ -216,12 +219,12 @@ static bool tell_doubt(const struct evidence *evidence, struct condition *condit
     else if (change && change->speed_ratio > OTHER_SPEED_RATIO)
         condition_add(condition, "The machine seems to run %.0f%% faster than its baseline did.",
                       100 * (change->speed_ratio - 1));
-    else if (!change && has_impacts(evidence))
+    else if (has_impacts(evidence, familiar ? FAMILIAR_IMPACTS : 1))
         condition_add(condition, "There are regular impacts at %.1f Hz, %s.",
                       evidence->defects->impacts.order * evidence->stated_hz,
                       evidence->seeks_lines ? "which is no defect frequency of this bearing"
                                             : "which the speed and the bearing would identify");
-    else if (!change && evidence->impulsive)
+    else if (!familiar && evidence->impulsive)
         condition_add(condition, "The signal is impulsive (kurtosis %.1f).",
                       condition->levels.kurtosis);
     else if (voted_damaged(evidence->votes) >= MINORITY)
@@ -296,7 +299,7 @@ const char *fusion_objection(const struct evidence *evidence, const struct condi
         return "the signal is silent";
     if (evidence->impulsive)
         return "the signal is impulsive";
-    if (has_impacts(evidence))
+    if (has_impacts(evidence, 1))
         return "the signal shows regular impacts";
     if (condition->levels.zone >= 'C')
         return evidence->limits->assumed ? "the velocity is in zone C or D of ISO group 2 (set "

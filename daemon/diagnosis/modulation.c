@@ -161,6 +161,7 @@ bool modulation_feed(struct modulation *modulation, struct monitor_scratch *scra
         modulation_restart(modulation);
         return false;
     }
+    modulation->shaft_hz = shaft_hz;
     double taper_s = (double)modulation->taper / modulation->rate_hz;
     struct grid grid = {
         .first_s = taper_s + modulation->next_s,

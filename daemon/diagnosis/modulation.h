@@ -20,6 +20,7 @@ struct modulation {
     size_t bands;
     double band_hz[MODULATION_BANDS][2];
     double order_per_bin;
+    double shaft_hz;  /* order 1, as last given */
     double line_bins; /* as in `struct spectrum` */
     double averages;  /* about how many independent frames are in `power`; zero if none is */
     float power[MODULATION_BANDS][MODULATION_BINS]; /* squared shares of the mean envelope */

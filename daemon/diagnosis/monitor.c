@@ -35,6 +35,7 @@ struct monitor {
     struct defects defects;
     struct baseline baseline;
 
+    bool has_run;
     double last_rpm;
     enum state last_state;
     enum fault last_fault;
@@ -120,9 +121,8 @@ static const struct speed_band *band_at(const struct monitor *monitor, double rp
 static void show_baseline(const struct monitor *monitor, struct baseline_evidence *shown)
 {
     const struct baseline *baseline = &monitor->baseline;
-    double rpm = monitor->modulation && !isnan(monitor->last_rpm) ? monitor->last_rpm
-                                                                  : monitor->motion.configured_rpm;
-    const struct speed_band *band = band_at(monitor, rpm);
+    const struct speed_band *band =
+        monitor->has_run ? band_at(monitor, monitor->last_rpm) : baseline_main_band(baseline);
     shown->state = baseline->period_s > 0 ? BASELINE_LEARNING : BASELINE_OFF;
     if (band && band->frozen)
         shown->state = BASELINE_READY;
@@ -186,8 +186,7 @@ static void learn(struct monitor *monitor, const struct evidence *evidence,
     } else if (!objection && steady && evidence->defects) {
         baseline->rate_hz = monitor->stream.rate_hz;
         baseline->in_g = monitor->stream.in_g;
-        if (!baseline_learn(baseline, observation))
-            objection = "the level is too high beside the baseline of the nearest speed";
+        objection = baseline_learn(baseline, observation);
     }
     show_baseline(monitor, &condition->baseline);
     if (objection) {
@@ -221,6 +220,7 @@ static void judge_running(struct monitor *monitor, struct monitor_scratch *scrat
     double rpm = observation->rpm, drift = fabs(log(rpm / monitor->last_rpm));
     if (drift > SPEED_STEP || isnan(rpm) != isnan(monitor->last_rpm))
         break_frames(monitor);
+    monitor->has_run = true;
     monitor->last_rpm = rpm;
     if (!silent)
         history_note_running(&monitor->history, condition->levels.rms);

@@ -110,6 +110,21 @@ static void tones_spaced_like_a_defect_are_no_defect(void **state)
     rig_destroy(rig);
 }
 
+static void buzz_at_twice_the_mains_frequency_is_no_defect(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(
+        (struct rig_setup){.settings.rpm = 1680, .geometry = &RIG_6205, .machine.rpm = 1680});
+    for (unsigned second = 0; second < 8; second++) {
+        rig_sample(rig);
+        for (size_t i = 0; i < RIG_RATE_HZ; i += RIG_RATE_HZ / 100)
+            rig->samples[i] += 1;
+        assert_int_equal(rig_judge(rig), STATE_UNKNOWN);
+    }
+    assert_true(rig_says(rig, "impacts at 100.0 Hz"));
+    rig_destroy(rig);
+}
+
 static void random_knocks_are_no_defect(void **state)
 {
     (void)state;
@@ -197,6 +212,7 @@ int main(void)
         cmocka_unit_test(impacts_locked_to_the_shaft_are_no_defect),
         cmocka_unit_test(a_line_next_to_a_shaft_harmonic_is_still_found),
         cmocka_unit_test(tones_spaced_like_a_defect_are_no_defect),
+        cmocka_unit_test(buzz_at_twice_the_mains_frequency_is_no_defect),
         cmocka_unit_test(random_knocks_are_no_defect),
         cmocka_unit_test(frames_grow_for_a_slow_shaft),
         cmocka_unit_test(a_tachometer_follows_a_drifting_speed),
