@@ -10,11 +10,11 @@
 #include <strings.h>
 
 /*
- * The gap between two logits is a sum of terms, and bytes move it by a few hundredths of their root
- * sum of squares. Where the lead is under this share of that, the window is run again in words, so
- * that rounding does not decide its class.
+ * The gap between two logits is a sum of terms. On trained models bytes move it by up to 0.012 of
+ * their root sum of squares (RMS). Where the lead is under four times that, the window is run again
+ * in words, so that rounding does not decide its class.
  */
-#define CLOSE_CALL (getenv("CC") ? atof(getenv("CC")) : 0.1F)
+static const float CLOSE_CALL = 0.05F;
 
 const char *const classifier_precision_names[] = {"fast", "float32", NULL};
 const char *const classifier_isa_names[] = {"best", "portable", "avx2", "avx512", NULL};
@@ -140,7 +140,8 @@ struct classifier_result classifier_run(struct classifier_workspace *workspace, 
     if (!field_encode(&model->encoding, window, &workspace->field))
         return (struct classifier_result){0};
     struct network_output output = network_run(workspace->state, &workspace->field);
-    if (workspace->arbiter_state && is_close_call(model, output))
+    const bool close_call = workspace->arbiter_state && is_close_call(model, output);
+    if (close_call)
         output = network_run(workspace->arbiter_state, &workspace->field);
 
     const int leader = leading_class(output.logits, classes, ABSENT);
@@ -155,6 +156,7 @@ struct classifier_result classifier_run(struct classifier_workspace *workspace, 
     return (struct classifier_result){
         .valid = true,
         .fits = gate_passes(workspace->gate, window, output.features, leader),
+        .close_call = close_call,
         .class_index = leader,
         .confidence = 1 / sum,
         .log_probabilities = workspace->log_probabilities,

@@ -38,8 +38,9 @@ struct classifier_options {
 };
 
 struct classifier_result {
-    bool valid; /* false for a flat or non-finite window, whose other fields are zero */
-    bool fits;  /* the window passes the model's fit gate; never, where it has none */
+    bool valid;      /* false for a flat or non-finite window, whose other fields are zero */
+    bool fits;       /* the window passes the model's fit gate; never, where it has none */
+    bool close_call; /* two classes were so near that the window was run again, more precisely */
     size_t class_index;
     float confidence; /* the probability of that class */
     /* Both point into the workspace, and last until its next run. */

@@ -13,6 +13,7 @@
 
 enum {
     PRESET_CLASSES = 10, /* as in the IDARN paper */
+    PRESET_LEAD = 5,
     SIMULATED_WINDOWS = 256,
     STRIDE = 7919, /* a prime: even a short run then meets windows from all over the recordings */
 };
@@ -69,24 +70,34 @@ struct worker {
     const struct bench *bench;
     pthread_t thread;
     size_t index;
-    size_t windows, agreements, gate_agreements;
+    size_t windows, close_calls, agreements, gate_agreements;
     double windows_per_s;
     float greatest_change; /* of a class's probability */
 };
 
 /* ---- The model and its windows ---- */
 
+/* Random weights leave the classes all but tied, and every window might be a close call. One class
+ * is given a clear lead, as it has on most windows once a model is trained. */
+static struct model *untrained_model(enum preset preset, struct bd_error *error)
+{
+    struct design design = design_of_preset(preset);
+    design.classes = PRESET_CLASSES;
+    struct model *model = model_create(&design, 1, error);
+    if (model) {
+        const struct architecture *net = model->architecture;
+        model_tensor(model, net->layers[net->layer_count - 1].bias)[0] += PRESET_LEAD;
+    }
+    return model;
+}
+
 static struct model *choose_model(const struct bench_options *options, struct bd_error *error)
 {
     if (options->model)
         return model_load(options->model, error);
-    for (enum preset preset = 0; preset_names[preset]; preset++) {
-        if (strcasecmp(options->preset, preset_names[preset]) == 0) {
-            struct design design = design_of_preset(preset);
-            design.classes = PRESET_CLASSES;
-            return model_create(&design, 1, error);
-        }
-    }
+    for (enum preset preset = 0; preset_names[preset]; preset++)
+        if (strcasecmp(options->preset, preset_names[preset]) == 0)
+            return untrained_model(preset, error);
     bd_explain(error, "there is no preset \"%s\": see bearingctl bench --help", options->preset);
     return NULL;
 }
@@ -173,10 +184,11 @@ static void *time_windows(void *argument)
     classify(workspace, bench, 0); /* fills the caches */
     const double start_s = clock_monotonic_s();
     double elapsed_s = 0;
-    size_t windows = 0;
+    size_t windows = 0, close_calls = 0;
     for (; elapsed_s < bench->options->seconds; elapsed_s = clock_monotonic_s() - start_s)
-        classify(workspace, bench, worker->index + STRIDE * ++windows);
+        close_calls += classify(workspace, bench, worker->index + STRIDE * ++windows).close_call;
     worker->windows = windows;
+    worker->close_calls = close_calls;
     worker->windows_per_s = (double)windows / elapsed_s;
     classifier_workspace_destroy(workspace);
     return NULL;
@@ -192,6 +204,7 @@ static void *compare_windows(void *argument)
         struct classifier_result actual = classify(fast, bench, i),
                                  expected = classify(plain, bench, i);
         worker->windows++;
+        worker->close_calls += actual.close_call;
         if (!actual.valid || !expected.valid)
             continue;
         worker->agreements += actual.class_index == expected.class_index;
@@ -222,6 +235,7 @@ static bool run_workers(const struct bench *bench, struct worker *total, struct 
     for (struct worker *worker = workers; worker < workers + started; worker++) {
         pthread_join(worker->thread, NULL);
         total->windows += worker->windows;
+        total->close_calls += worker->close_calls;
         total->agreements += worker->agreements;
         total->gate_agreements += worker->gate_agreements;
         total->windows_per_s += worker->windows_per_s;
@@ -241,15 +255,17 @@ static void print_setup(const struct bench *bench, const struct worker *total, j
     const char *precision = classifier_precision_names[options->precision];
     const char *isa = classifier_isa_names[classifier_isa(bench->classifier)];
     json_object_update_new(figures,
-                           json_pack("{ss ss ss sI sI}", "preset", preset, "precision", precision,
-                                     "isa", isa, "threads", (json_int_t)options->threads, "windows",
-                                     (json_int_t)total->windows));
+                           json_pack("{ss ss ss sI sI sI}", "preset", preset, "precision",
+                                     precision, "isa", isa, "threads", (json_int_t)options->threads,
+                                     "windows", (json_int_t)total->windows, "close_calls",
+                                     (json_int_t)total->close_calls));
     if (options->json) {
         json_dumpf(figures, stdout, JSON_REAL_PRECISION(6));
         putchar('\n');
     } else {
-        printf("%s, %s path, %s, %d thread%s, %zu windows\n", preset, precision, isa,
-               (int)options->threads, options->threads == 1 ? "" : "s", total->windows);
+        printf("%s, %s path, %s, %d thread%s, %zu windows, %zu of them close calls\n", preset,
+               precision, isa, (int)options->threads, options->threads == 1 ? "" : "s",
+               total->windows, total->close_calls);
     }
     json_decref(figures);
 }

@@ -56,6 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--seconds", type=float, default=0.3, help="of one turn in one round")
     parser.add_argument("--manifest", help="recordings for bearingd to classify")
+    parser.add_argument("--where", help="use only the manifest's rows with COLUMN=VALUE")
     parser.add_argument("--json", action="store_true", help="print one object a line")
     return parser.parse_args()
 
@@ -63,7 +64,11 @@ def parse_arguments() -> argparse.Namespace:
 def model_file(name: str, folder: Path) -> Path:
     if name in networks.PRESETS:
         torch.manual_seed(0)
-        networks.save(networks.build(networks.design(name)), folder / "model.safetensors")
+        network = networks.build(networks.design(name))
+        # As in `bearingctl bench --preset`: a clear lead for one class, as training would give.
+        head = [part for part in network.modules() if isinstance(part, torch.nn.Linear)][-1]
+        head.bias.data[0] += 5
+        networks.save(network, folder / "model.safetensors")
         return folder / "model.safetensors"
     for path in (ROOT / "etc/models" / f"{name}.safetensors", Path(name)):
         if path.is_file():
@@ -80,8 +85,9 @@ def time_bearingd(path: Path, arguments: argparse.Namespace) -> float:
     command = [Path(os.environ["BEARINGD_BUILD"], "bin/bearingctl"), "bench", "--model", path,
                "--threads", str(arguments.threads), "--isa", arguments.isa,
                "--seconds", str(arguments.seconds), "--json"]
-    if arguments.manifest:
-        command += ["--manifest", arguments.manifest]
+    for option in ("manifest", "where"):
+        if value := getattr(arguments, option):
+            command += [f"--{option}", value]
     return float(json.loads(subprocess.check_output(command))["ms_per_window"])
 
 

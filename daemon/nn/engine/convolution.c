@@ -7,6 +7,7 @@
 
 enum {
     CACHE_LINE = 64,
+    MAP_FAVOUR = 3,  /* small, as pooling averages a map's roundings away, but not a filter's */
     TILE_GROWTH = 4, /* a point is the sum of four inputs */
     LEAST_TILES = 4, /* fewer would leave most of the kernel's rows empty */
     MOST_TILES = 64, /* in a block, so that its points stay in the second-level cache */
@@ -55,7 +56,7 @@ static void prepare_direct(struct convolution *self, const float *filters, enum 
     const struct layer *layer = self->layer;
     const int inputs = layer->input_channels, taps = layer->kernel * layer->kernel;
     matrix_init(&self->weights, number, taps * inputs, layer->channels,
-                matrix_panel_width(self->kernels, layer->channels));
+                matrix_panel_width(self->kernels, layer->channels), MAP_FAVOUR);
     float *column = memory_new(self->weights.depth, sizeof *column);
     for (int c = 0; c < layer->channels; c++) {
         for (int input = 0; input < inputs; input++)
@@ -133,7 +134,8 @@ static void pack_winograd(struct convolution *self, const float *filters, enum n
 {
     const int inputs = self->layer->input_channels, channels = self->layer->channels;
     const int width = matrix_panel_width(self->kernels, channels);
-    matrix_init(&self->weights, number, inputs, TILE_POINTS * channels, width);
+    matrix_init(&self->weights, number, inputs, TILE_POINTS * channels, width,
+                MAP_FAVOUR * TILE_GROWTH);
     float *points = memory_new((size_t)TILE_POINTS * inputs, sizeof *points);
     for (int c = 0; c < channels; c++) {
         for (int input = 0; input < inputs; input++, filters += 9)

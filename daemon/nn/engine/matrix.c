@@ -14,23 +14,22 @@ int matrix_panel_width(const struct kernels *kernels, int columns)
     return width;
 }
 
-int matrix_row_limit(enum number number, int depth)
+static int row_limit(enum number number, int depth, float row_favour)
 {
-    /* A row's peak is several times its usual item, while a column is bounded by its usual one. */
-    const float peak_allowance = 4;
     if (number == NUMBER_WORD)
-        return (int)fminf(peak_allowance * sqrtf(0x1p31F / (float)depth), INT16_MAX - 3);
+        return (int)fminf(sqrtf(0x1p31F * row_favour / (float)depth), INT16_MAX);
     return number == NUMBER_BYTE ? UINT8_MAX : 1;
 }
 
-void matrix_init(struct matrix *matrix, enum number number, int depth, int columns, int width)
+void matrix_init(struct matrix *matrix, enum number number, int depth, int columns, int width,
+                 float row_favour)
 {
     *matrix = (struct matrix){
         .number = number,
         .depth = depth,
         .columns = columns,
         .width = width,
-        .limit = matrix_row_limit(number, depth),
+        .limit = row_limit(number, depth, row_favour),
         .panels = memory_new((size_t)depth * columns, number_size(number)),
         .steps = memory_new(columns, sizeof(float)),
         .totals = memory_new(columns, sizeof(float)),

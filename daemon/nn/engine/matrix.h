@@ -19,10 +19,12 @@ struct matrix {
 /* The widest panel that divides `columns`, a multiple of 16. */
 int matrix_panel_width(const struct kernels *kernels, int columns);
 
-/* Shares the 31 bits of a sum of `depth` products evenly between the row and the column. */
-int matrix_row_limit(enum number number, int depth);
-
-void matrix_init(struct matrix *matrix, enum number number, int depth, int columns, int width);
+/*
+ * The 31 bits of a sum of words are shared between the row and the column: `row_favour` is the
+ * rows' limit over the columns' mean magnitude.
+ */
+void matrix_init(struct matrix *matrix, enum number number, int depth, int columns, int width,
+                 float row_favour);
 void matrix_release(struct matrix *matrix);
 
 /* Rounds and stores `depth` values. */

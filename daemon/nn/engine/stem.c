@@ -14,6 +14,9 @@ enum {
 };
 _Static_assert((int)MARGIN >= (int)MAX_STEM_KERNEL, "a filter must fit in the margin");
 
+/* Large, as an impact sets its window's scale, and the rest of the window varies far less. */
+static const float FIELD_FAVOUR = 30;
+
 struct stem {
     const struct kernels *kernels;
     const struct layer *layer;
@@ -74,9 +77,9 @@ struct stem *stem_create(const struct kernels *kernels, const struct layer *laye
 
     const int panel_width =
         self->width * self->taps % kernels->widest_panel ? self->width : kernels->widest_panel;
-    matrix_init(&self->filters, number, self->taps, self->taps * layer->channels, panel_width);
-    /* The vectors are close to their peak throughout, so they need fewer bits than a map does. */
-    self->filters.limit = number == NUMBER_WORD ? INT16_MAX / 8 : 1;
+    /* An output sums RANK * taps^2 products in the end, where the first product sums `taps`. */
+    matrix_init(&self->filters, number, self->taps, self->taps * layer->channels, panel_width,
+                FIELD_FAVOUR / (RANK * self->taps));
     self->steps = memory_new(layer->channels, sizeof *self->steps);
     for (int c = 0; c < layer->channels; c++)
         pack_channel(self, c, filters + (size_t)c * layer->kernel * layer->kernel);
