@@ -91,15 +91,12 @@ static struct model *untrained_model(enum preset preset, struct bd_error *error)
     return model;
 }
 
-static struct model *choose_model(const struct bench_options *options, struct bd_error *error)
+static int preset_named(const char *name)
 {
-    if (options->model)
-        return model_load(options->model, error);
-    for (enum preset preset = 0; preset_names[preset]; preset++)
-        if (strcasecmp(options->preset, preset_names[preset]) == 0)
-            return untrained_model(preset, error);
-    bd_explain(error, "there is no preset \"%s\": see bearingctl bench --help", options->preset);
-    return NULL;
+    for (int preset = 0; preset_names[preset]; preset++)
+        if (strcasecmp(name, preset_names[preset]) == 0)
+            return preset;
+    return ABSENT;
 }
 
 static void add_windows(struct bench *bench, const float *samples, size_t count)
@@ -141,7 +138,8 @@ static bool read_windows(struct bench *bench, struct bd_error *error)
 static bool prepare(struct bench *bench, struct bd_error *error)
 {
     const struct bench_options *options = bench->options;
-    bench->model = choose_model(options, error);
+    bench->model = options->model ? model_load(options->model, error)
+                                  : untrained_model(preset_named(options->preset), error);
     if (!bench->model)
         return false;
     if (!options->manifest)
@@ -310,6 +308,10 @@ static enum exit_code run_bench(const void *settings, char *const *operands, str
     struct bench bench = {.options = settings};
     if (!bench.options->model == !bench.options->preset) {
         bd_explain(error, "give either --model or --preset");
+        return EXIT_USAGE;
+    }
+    if (bench.options->preset && preset_named(bench.options->preset) == ABSENT) {
+        bd_explain(error, "there is no preset \"%s\"", bench.options->preset);
         return EXIT_USAGE;
     }
     struct worker total = {0};
