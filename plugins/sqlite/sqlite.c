@@ -150,12 +150,9 @@ static void commit(struct recorder *self)
 static bool recorder_write(void *instance, const struct bd_message *message, struct bd_error *error)
 {
     struct recorder *self = instance;
-    if (!self->failing && backlog_rows(&self->backlog) >= COMMIT_ROWS) {
-        uint64_t cursor = self->alarm_cursor;
+    /* A commit can move the cursor back, which must not happen amid a series of alarms. */
+    if (message->type != BD_ALARM && !self->failing && backlog_rows(&self->backlog) >= COMMIT_ROWS)
         commit(self);
-        if (message->type == BD_ALARM && self->alarm_cursor != cursor)
-            return true; /* the host starts again from the new cursor */
-    }
     if (!backlog_add(&self->backlog, message)) {
         *error = self->failure;
         return false;

@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(bearingctl ${sources})
 target_link_libraries(bearingctl PRIVATE
     cli
+    dashboard
     machine
     PkgConfig::JANSSON
     recording

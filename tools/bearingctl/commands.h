@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 extern const struct command bench_command;
+extern const struct command dashboard_command;
 extern const struct command devices_command;
 extern const struct command encode_command;
 extern const struct command eval_command;

@@ -2,6 +2,7 @@
 
 static const struct command *const commands[] = {
     &devices_command,
+    &dashboard_command,
     &train_command,
     &eval_command,
     &encode_command,

@@ -1,0 +1,10 @@
+pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd)
+find_file(DYGRAPHS_SCRIPT dygraph.min.js PATHS /usr/share/javascript/dygraphs REQUIRED)
+
+bearingd_library(dashboard SOURCES actions.c assets.c evidence.c guard.c metrics.c server.c views.c
+    LINK control_client capture_store database recording signal PkgConfig::MICROHTTPD)
+
+file(GLOB web CONFIGURE_DEPENDS web/*)
+set_source_files_properties(assets.c PROPERTIES
+    COMPILE_DEFINITIONS "WEB_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/web\";DYGRAPHS=\"${DYGRAPHS_SCRIPT}\""
+    OBJECT_DEPENDS "${web};${DYGRAPHS_SCRIPT}")

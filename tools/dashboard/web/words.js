@@ -1,0 +1,44 @@
+// How states, numbers and times are worded and coloured, the same on every page.
+import {h} from "./dom.js";
+
+export const FAULTS = {inner: "Inner race", outer: "Outer race", ball: "Ball", cage: "Cage"};
+
+const STATES = {
+  normal: "Normal", unknown: "Unknown", abnormal: "Abnormal", fault: "Fault", stopped: "Stopped",
+  sensor_fault: "Sensor fault",
+};
+
+export function stateName({state, fault}) {
+  return state === "fault" && FAULTS[fault] ? `${FAULTS[fault]} fault` : STATES[state] ?? state;
+}
+
+// The CSS class of a state. History has no severity: there a fault is red, an abnormality amber.
+export function tone({state, severity}) {
+  if (state === "fault" || state === "abnormal") return severity ?? (state === "fault" ? "danger" : "warning");
+  return state === "sensor_fault" ? "sensor" : state;
+}
+
+export function stateChip(point) {
+  if (point.stale && point.state === "unknown") return h("span.chip.sensor", "No data");
+  return h("span.chip", {class: tone(point)}, stateName(point));
+}
+
+export function number(value, digits = 3) {
+  if (value == null || Number.isNaN(value)) return "–";
+  return Math.abs(value) >= 10 ** (digits - 1) || value === 0 ? value.toFixed(0) : value.toPrecision(digits);
+}
+
+export const percent = share => `${Math.round(100 * share)}%`;
+
+export const sentence = text => text ? text[0].toUpperCase() + text.slice(1) : "";
+
+const TIME = new Intl.DateTimeFormat(undefined, {timeStyle: "medium", hourCycle: "h23"});
+const DATE = new Intl.DateTimeFormat(undefined, {dateStyle: "medium"});
+
+export const timeOfDay = time => TIME.format(new Date(time));
+
+export const dateAndTime = time => `${DATE.format(new Date(time))} ${timeOfDay(time)}`;
+
+export function pointLink(point, capture) {
+  return `#/point?${new URLSearchParams(capture ? {name: point, capture} : {name: point})}`;
+}
