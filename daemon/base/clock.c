@@ -1,6 +1,7 @@
 #include "base/clock.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 double clock_monotonic_s(void)
@@ -25,4 +26,13 @@ char *clock_format(int64_t utc_us, char text[CLOCK_TEXT_SIZE])
     size_t length = strftime(text, CLOCK_TEXT_SIZE, "%Y-%m-%dT%H:%M:%S", &date);
     snprintf(text + length, CLOCK_TEXT_SIZE - length, ".%06dZ", (int)(utc_us % 1000000));
     return text;
+}
+
+bool clock_parse(const char *text, int64_t *utc_us)
+{
+    struct tm date = {0};
+    const char *fraction = text ? strptime(text, "%Y-%m-%dT%H:%M:%S.", &date) : NULL;
+    if (fraction)
+        *utc_us = (int64_t)timegm(&date) * 1000000 + strtol(fraction, NULL, 10) % 1000000;
+    return fraction;
 }

@@ -47,7 +47,7 @@ char *file_read(const char *path, size_t limit, size_t *size, struct bd_error *e
     return data;
 }
 
-static bool sync_folder_of(const char *path)
+bool file_sync_folder_of(const char *path)
 {
     char *copy = memory_format("%s", path);
     int folder = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -64,7 +64,7 @@ bool file_replace(const char *path, const void *data, size_t size, struct bd_err
     char *draft = memory_format("%s.part", path);
     FILE *file = fopen(draft, "wbe");
     bool done = file && fwrite(data, 1, size, file) == size && fflush(file) == 0 &&
-                fsync(fileno(file)) == 0 && rename(draft, path) == 0 && sync_folder_of(path);
+                fsync(fileno(file)) == 0 && rename(draft, path) == 0 && file_sync_folder_of(path);
     if (!done) {
         bd_explain(error, "cannot write %s: %s", path, strerror(errno));
         unlink(draft);

@@ -9,6 +9,9 @@ char *file_read(const char *path, size_t limit, size_t *size, struct bd_error *e
 /* Replaces a file durably: after a crash it holds all of the old content or all of the new. */
 bool file_replace(const char *path, const void *data, size_t size, struct bd_error *error);
 
+/* Makes the creation or renaming of a file durable. Sets errno on failure. */
+bool file_sync_folder_of(const char *path);
+
 /* Makes a folder and any missing parents, closed to users outside the group. */
 bool file_make_folder(const char *path, struct bd_error *error);
 

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static atomic_int threshold = BD_INFO;
+static atomic_bool silent;
 
-void log_set_level(enum bd_level level)
+void log_silence(void)
 {
-    threshold = (int)level;
+    silent = true;
 }
 
 /* systemd.exec(5): JOURNAL_STREAM names the device and inode of the journal's socket. */
@@ -28,7 +28,7 @@ static bool stderr_is_journal(void)
 
 void log_line(enum bd_level level, const char *format, ...)
 {
-    if ((int)level > threshold)
+    if (silent)
         return;
     char text[2048];
     va_list arguments;

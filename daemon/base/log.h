@@ -3,7 +3,7 @@
 
 #include <bearingd/plugin.h>
 
-/* Drops lines less urgent than `level` from now on. The default is BD_INFO. */
-void log_set_level(enum bd_level level);
+/* Drops every line from now on. */
+void log_silence(void);
 
 __attribute__((format(printf, 2, 3))) void log_line(enum bd_level level, const char *format, ...);

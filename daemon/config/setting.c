@@ -146,6 +146,14 @@ static void *grown(const void *items, size_t count, size_t size, struct pool *po
     return count ? memcpy(longer, items, count * size) : longer;
 }
 
+void setting_clear_list(const struct bd_setting *setting, void *value)
+{
+    if (setting->type == BD_NUMBERS)
+        *(struct bd_numbers *)value = (struct bd_numbers){0};
+    else
+        *(struct bd_texts *)value = (struct bd_texts){0};
+}
+
 bool setting_append(const struct bd_setting *setting, const char *text, void *value,
                     struct pool *pool, struct bd_error *error)
 {
@@ -165,10 +173,7 @@ bool setting_append(const struct bd_setting *setting, const char *text, void *va
 static bool parse_list(const struct bd_setting *setting, const char *text, void *value,
                        struct pool *pool, struct bd_error *error)
 {
-    if (setting->type == BD_NUMBERS)
-        *(struct bd_numbers *)value = (struct bd_numbers){0};
-    else
-        *(struct bd_texts *)value = (struct bd_texts){0};
+    setting_clear_list(setting, value);
     char *rest = pool_text(pool, text);
     for (char *item; (item = strsep(&rest, ","));) {
         item += strspn(item, " ");

@@ -31,6 +31,7 @@ void setting_defaults(const struct bd_setting *table, void *settings, struct poo
 bool setting_parse(const struct bd_setting *setting, const char *text, void *value,
                    struct pool *pool, struct bd_error *error);
 
-/* Parses one number of a list and appends it, or appends one text. `value` starts empty. */
+/* A list is cleared, then its numbers or texts are parsed and appended one by one. */
+void setting_clear_list(const struct bd_setting *setting, void *value);
 bool setting_append(const struct bd_setting *setting, const char *text, void *value,
                     struct pool *pool, struct bd_error *error);

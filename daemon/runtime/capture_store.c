@@ -1,5 +1,6 @@
 #include "runtime/capture_store.h"
 
+#include "base/fault.h"
 #include "base/file.h"
 #include "base/memory.h"
 
@@ -9,7 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_DESCRIPTION_BYTES = 1 << 20 };
+enum { MOST_DESCRIPTION_BYTES = 1 << 20, MOST_LABEL_BYTES = 64 };
 
 char *capture_path(const char *state_dir, const char *name, const char *extension)
 {
@@ -34,14 +35,54 @@ json_t *capture_read(const char *state_dir, const char *name, struct bd_error *e
     }
     char *path = capture_path(state_dir, name, "json");
     char *text = file_read(path, MOST_DESCRIPTION_BYTES, NULL, error);
-    json_t *description = text ? json_loads(text, 0, NULL) : NULL;
-    if (text && !check_version(description, path, error)) {
-        json_decref(description);
-        description = NULL;
-    }
+    json_auto_t *description = text ? json_loads(text, 0, NULL) : NULL;
+    bool good = text && check_version(description, path, error);
     free(text);
     free(path);
-    return description;
+    return good ? json_incref(description) : NULL;
+}
+
+json_t *capture_read_beside(const char *recording, struct bd_error *error)
+{
+    const char *extension = strrchr(recording, '.');
+    if (!extension || strcmp(extension, ".wav") != 0)
+        return json_null();
+    char *path = memory_format("%.*s.json", (int)(extension - recording), recording);
+    char *text = file_read(path, MOST_DESCRIPTION_BYTES, NULL, error);
+    json_auto_t *description = text ? json_loads(text, 0, NULL) : NULL;
+    /* Other programs leave JSON beside their recordings too. */
+    bool ours = json_object_get(description, "trigger") && json_object_get(description, "v");
+    json_t *result = !ours                                     ? json_null()
+                     : check_version(description, path, error) ? json_incref(description)
+                                                               : NULL;
+    free(text);
+    free(path);
+    return result;
+}
+
+bool capture_label(const char *state_dir, const char *name, const char *label, const char *fault,
+                   struct bd_error *error)
+{
+    enum fault location = FAULT_NONE;
+    if (strlen(label) >= MOST_LABEL_BYTES)
+        return bd_fail(error, "a label must be shorter than %d bytes", MOST_LABEL_BYTES);
+    if (*label && !fault_from_label(fault ? fault : label, &location))
+        return bd_fail(error,
+                       "\"%s\" names no fault: give --fault normal, inner, outer, ball or cage",
+                       fault ? fault : label);
+    json_auto_t *description = capture_read(state_dir, name, error);
+    if (!description)
+        return false;
+    if (json_object_set_new(description, "label", *label ? json_string(label) : json_null()))
+        return bd_fail(error, "the label is not valid UTF-8 text");
+    json_object_set_new(description, "fault",
+                        *label ? json_string(fault_names[location]) : json_null());
+    char *path = capture_path(state_dir, name, "json");
+    char *text = json_dumps(description, JSON_INDENT(1));
+    bool saved = file_replace(path, text, strlen(text), error);
+    free(text);
+    free(path);
+    return saved;
 }
 
 static int is_description(const struct dirent *entry)

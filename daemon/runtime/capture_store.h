@@ -1,6 +1,6 @@
 /*
- * Reads the captures in state_dir/captures, each a NAME.wav with a NAME.json that describes it.
- * Needs no daemon. Any thread.
+ * Reads and labels the captures in state_dir/captures, each a NAME.wav with a NAME.json that
+ * describes it. Needs no daemon. Any thread.
  */
 #pragma once
 
@@ -17,3 +17,14 @@ json_t *capture_read(const char *state_dir, const char *name, struct bd_error *e
 
 /* A sorted array of every capture's name, which the caller releases; or NULL. */
 json_t *capture_names(const char *state_dir, struct bd_error *error);
+
+/* The description beside a recording, or JSON's null if it is no capture. NULL if it is unreadable.
+ */
+json_t *capture_read_beside(const char *recording, struct bd_error *error);
+
+/*
+ * Records what a capture turned out to be. `fault` may be NULL where `label` names one. An empty
+ * label removes it.
+ */
+bool capture_label(const char *state_dir, const char *name, const char *label, const char *fault,
+                   struct bd_error *error);

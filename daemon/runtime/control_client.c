@@ -69,8 +69,3 @@ json_t *control_request(const char *state_dir, const json_t *request, struct bd_
     errno = cause;
     return NULL;
 }
-
-FILE *control_watch(const char *state_dir, struct bd_error *error)
-{
-    return send_request(state_dir, "{\"command\":\"watch\"}\n", error);
-}

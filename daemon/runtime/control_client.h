@@ -16,11 +16,5 @@ enum { CONTROL_LINE_LIMIT = 64 * 1024 };
  */
 json_t *control_request(const char *state_dir, const json_t *request, struct bd_error *error);
 
-/*
- * Sends {"command": "watch"} and returns the stream of every message, one a line, or NULL. The
- * caller closes it.
- */
-FILE *control_watch(const char *state_dir, struct bd_error *error);
-
 /* The socket's address by way of an open folder, because a whole path may not fit in one. */
 struct sockaddr_un control_address(int state_folder);

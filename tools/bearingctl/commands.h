@@ -1,7 +1,18 @@
-/* The commands of bearingctl, each defined in the file of its name. */
+/* The commands of bearingctl. */
 #pragma once
 
 #include "cli/command.h"
+
+extern const struct command ack_command;
+extern const struct command alarms_command;
+extern const struct command analyze_command;
+extern const struct command baseline_command;
+extern const struct command capture_command;
+extern const struct command label_command;
+extern const struct command shelve_command;
+extern const struct command speed_command;
+extern const struct command status_command;
+extern const struct command watch_command;
 extern const struct command bench_command;
 extern const struct command dashboard_command;
 extern const struct command devices_command;

@@ -1,6 +1,17 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
+    /* clang-format off */
+    &analyze_command,
+    &watch_command,
+    &status_command,
+    &alarms_command,
+    &ack_command,
+    &shelve_command,
+    &baseline_command,
+    &speed_command,
+    &capture_command,
+    &label_command,
     &devices_command,
     &dashboard_command,
     &train_command,
@@ -8,6 +19,7 @@ static const struct command *const commands[] = {
     &encode_command,
     &bench_command,
     NULL,
+    /* clang-format on */
 };
 
 static const struct command bearingctl = {

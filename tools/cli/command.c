@@ -41,7 +41,7 @@ static bool parse_arguments(const struct command *command, char **argument, void
                             char **operands, struct pool *pool, struct bd_error *error)
 {
     struct slots slots = {0};
-    slots_add(&slots, command->options, options);
+    options_list(&slots, command->options, options);
     setting_defaults(command->options, options, pool);
     size_t count = 0;
     for (bool options_ended = false; *argument; argument++) {

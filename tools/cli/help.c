@@ -16,7 +16,7 @@ static struct slots options_of(const struct command *command)
 {
     struct slots slots = {0};
     void *options = memory_new(1, command->options_size);
-    slots_add(&slots, command->options, options);
+    options_list(&slots, command->options, options);
     free(options);
     return slots;
 }

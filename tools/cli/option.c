@@ -1,7 +1,5 @@
 #include "cli/option.h"
 
-#include "config/setting.h"
-
 #include <string.h>
 
 bool option_is_negated(const struct bd_setting *setting)
@@ -32,4 +30,16 @@ struct option_text option_text(const struct bd_setting *setting)
                  setting->choices[i]);
     }
     return text;
+}
+
+void options_list(struct slots *slots, const struct bd_setting *table, void *options)
+{
+    struct slots keys = {0};
+    slots_add(&keys, table, options);
+    for (const struct slot *key = keys.items; key < keys.items + keys.count; key++) {
+        if (key->setting->type == BD_SECTION)
+            options_list(slots, key->setting->table, key->value);
+        else
+            slots->items[slots->count++] = *key;
+    }
 }

@@ -86,7 +86,7 @@ struct bd_setting {
 
 /* ---- The host ---- */
 
-enum bd_level { BD_ERROR = 3, BD_WARNING = 4, BD_INFO = 6, BD_DEBUG = 7 }; /* as in syslog */
+enum bd_level { BD_ERROR = 3, BD_WARNING = 4, BD_INFO = 6 }; /* as in syslog */
 
 /* Outlives the instance, as do its settings. */
 struct bd_host {

@@ -1,0 +1,194 @@
+#include "runtime/labeller.h"
+
+#include "base/memory.h"
+#include "signal/resampler.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+/* One window may count this much against a class, so that a stray one cannot veto the second. */
+static const float LEAST_LOG_PROBABILITY = -10;
+
+struct tally {
+    struct votes votes;
+    unsigned by_class[MAX_CLASSES];
+    float log_probability[MAX_CLASSES];
+};
+
+struct labeller {
+    const struct loaded_model *network;
+    struct outbox *outbox;
+    struct window_counts *counts;
+    struct resampler *resampler;
+    double rate_hz;
+
+    /* Counted from the last gap. */
+    uint64_t taken;       /* samples at the device's rate */
+    uint64_t next_window; /* where it starts, at the model's rate */
+    uint64_t first;       /* the place of samples[0] */
+    float *samples;
+    size_t count, room;
+
+    double credit; /* towards the next window that is classified */
+    struct tally tally;
+};
+
+struct labeller *labeller_create(const struct loaded_model *network, double rate_hz,
+                                 struct outbox *outbox, struct window_counts *counts,
+                                 struct bd_error *error)
+{
+    struct resampler *resampler = resampler_create(rate_hz, network->model->rate_hz, error);
+    if (!resampler)
+        return NULL;
+    struct labeller *labeller = memory_new(1, sizeof *labeller);
+    *labeller = (struct labeller){.network = network,
+                                  .outbox = outbox,
+                                  .counts = counts,
+                                  .resampler = resampler,
+                                  .rate_hz = rate_hz};
+    return labeller;
+}
+
+void labeller_destroy(struct labeller *labeller)
+{
+    if (!labeller)
+        return;
+    resampler_destroy(labeller->resampler);
+    free(labeller->samples);
+    free(labeller);
+}
+
+bool labeller_switch(struct labeller *labeller, const struct loaded_model *network)
+{
+    const struct model *old = labeller->network->model;
+    const struct model *model = network->model;
+    if (model->rate_hz != old->rate_hz || model->encoding.window != old->encoding.window)
+        return false;
+    if (model->class_count != old->class_count ||
+        memcmp(model->classes, old->classes, model->class_count * sizeof *model->classes) != 0)
+        labeller->tally = (struct tally){0};
+    labeller->network = network;
+    return true;
+}
+
+static void append(struct labeller *labeller, const float *samples, size_t count)
+{
+    if (count == 0)
+        return;
+    if (labeller->count + count > labeller->room) {
+        labeller->room = 2 * (labeller->count + count);
+        labeller->samples = memory_resize(labeller->samples, labeller->room, sizeof(float));
+    }
+    memcpy(labeller->samples + labeller->count, samples, count * sizeof(float));
+    labeller->count += count;
+}
+
+void labeller_push(struct labeller *labeller, const float *samples, size_t count)
+{
+    const float *resampled = NULL;
+    size_t ready = resampler_run(labeller->resampler, samples, count, &resampled);
+    append(labeller, resampled, ready);
+    labeller->taken += count;
+}
+
+static void count_vote(struct labeller *labeller, const struct classifier_result *result)
+{
+    const struct model *model = labeller->network->model;
+    struct tally *tally = &labeller->tally;
+    tally->votes.classified++;
+    if (!result->fits) {
+        tally->votes.unknown++;
+        return;
+    }
+    tally->votes.by_fault[model->classes[result->class_index].fault]++;
+    tally->by_class[result->class_index]++;
+    for (int i = 0; i < model->class_count; i++)
+        tally->log_probability[i] += fmaxf(result->log_probabilities[i], LEAST_LOG_PROBABILITY);
+}
+
+static void send_label(struct labeller *labeller, const struct classifier_result *result,
+                       bool known)
+{
+    const struct model *model = labeller->network->model;
+    uint64_t end = labeller->next_window + (uint64_t)model->encoding.window;
+    double ago_s = (double)labeller->taken / labeller->rate_hz - (double)end / model->rate_hz;
+    struct envelope envelope = outbox_envelope(labeller->outbox, BD_LABEL);
+    envelope.moment.offset_s -= ago_s;
+    envelope.moment.time_us -= llround(1e6 * ago_s);
+
+    enum { QUOTED_SIZE = 6 * CLASS_NAME_SIZE }; /* if every byte were escaped */
+    char text[MESSAGE_HEAD_SIZE + 2 * QUOTED_SIZE + 64];
+    const char *class = labeller->network->quoted_classes[result->class_index];
+    size_t used = message_head(&envelope, text);
+    int ten_thousandths = (int)lroundf(result->confidence * 10000);
+    snprintf(text + used, sizeof text - used, ",\"class\":%s,\"confidence\":%d.%04d,\"label\":%s}",
+             class, ten_thousandths / 10000, ten_thousandths % 10000,
+             known ? class : "\"unknown\"");
+    publish_label(labeller->outbox->publisher, &envelope, text,
+                  known ? model->classes[result->class_index].name : "unknown", result->confidence);
+}
+
+/* False for a window that is flat or not finite, which gets no label. */
+static bool classify(struct labeller *labeller, const struct labelling *how)
+{
+    const float *window = labeller->samples + (labeller->next_window - labeller->first);
+    struct classifier_result result =
+        classifier_run(labeller->network->workspaces[how->worker], window);
+    if (result.valid) {
+        count_vote(labeller, &result);
+        send_label(labeller, &result, result.fits && !how->distrusted);
+    }
+    return result.valid;
+}
+
+void labeller_run(struct labeller *labeller, const struct labelling *how)
+{
+    const struct model *model = labeller->network->model;
+    for (; labeller->next_window + (uint64_t)model->encoding.window <=
+           labeller->first + labeller->count;
+         labeller->next_window += (uint64_t)model->step) {
+        labeller->counts->due++;
+        labeller->tally.votes.due++;
+        labeller->credit += how->share;
+        bool afforded = labeller->credit >= 1;
+        labeller->credit -= afforded;
+        if (!afforded || !classify(labeller, how))
+            labeller->counts->skipped++;
+    }
+
+    size_t spent = MIN(labeller->next_window - labeller->first, labeller->count);
+    labeller->first += spent;
+    labeller->count -= spent;
+    if (spent)
+        memmove(labeller->samples, labeller->samples + spent, labeller->count * sizeof(float));
+}
+
+void labeller_finish(struct labeller *labeller, const struct labelling *how)
+{
+    const float *rest = NULL;
+    size_t count = resampler_finish(labeller->resampler, &rest);
+    append(labeller, rest, count);
+    labeller_run(labeller, how);
+    labeller->taken = labeller->next_window = labeller->first = labeller->count = 0;
+}
+
+struct votes labeller_take_votes(struct labeller *labeller)
+{
+    const struct model *model = labeller->network->model;
+    const struct tally *tally = &labeller->tally;
+    struct votes votes = tally->votes;
+    if (votes.classified > 0 && 2 * votes.unknown >= votes.classified) {
+        votes.label = "unknown";
+        votes.share = (double)votes.unknown / votes.classified;
+    } else if (votes.classified > 0) {
+        int best = 0;
+        for (int i = 1; i < model->class_count; i++)
+            best = tally->log_probability[i] > tally->log_probability[best] ? i : best;
+        votes.label = model->classes[best].name;
+        votes.fault = model->classes[best].fault;
+        votes.share = (double)tally->by_class[best] / votes.classified;
+    }
+    labeller->tally = (struct tally){0};
+    return votes;
+}
