@@ -83,7 +83,7 @@ float *model_tensor(const struct model *model, int parameter)
 void model_fold_stem(const struct model *model, float *filters)
 {
     const struct layer *stem = &model->architecture->layers[0];
-    const float *weight = model_tensor(model, stem->weight);
+    const float *weight = model->weights + model->architecture->parameters[stem->weight].offset;
     int taps = stem->kernel * stem->kernel;
     memset(filters, 0, sizeof(float) * stem->channels * taps);
     for (int channel = 0; channel < stem->channels; channel++)

@@ -8,6 +8,13 @@
 #include <string.h>
 #include <zlib.h>
 
+/* ThreadSanitizer has nothing to find in a test of one thread, and makes it twenty times slower. */
+#ifdef __SANITIZE_THREAD__
+#define runs_on_one_thread() skip()
+#else
+#define runs_on_one_thread()
+#endif
+
 static inline struct random seeded_by(const char *name)
 {
     return (struct random){crc32(0, (const unsigned char *)name, strlen(name))};

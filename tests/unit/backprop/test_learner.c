@@ -67,6 +67,7 @@ static void check_slope(struct lesson *lesson, const struct parameter *parameter
 static void gradients_match_finite_differences(void **state)
 {
     (void)state;
+    runs_on_one_thread();
     for (int preset = 0; preset_names[preset]; preset++) {
         struct design design = small_design(design_of_preset(preset).norm);
         design.preset = preset;
@@ -87,6 +88,7 @@ static void gradients_match_finite_differences(void **state)
 static void every_optimiser_learns_a_batch(void **state)
 {
     (void)state;
+    runs_on_one_thread();
     for (int optimiser = 0; optimiser_names[optimiser]; optimiser++) {
         struct lesson lesson =
             begin(made(small_design(NORM_GROUP), 1),

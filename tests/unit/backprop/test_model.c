@@ -164,11 +164,15 @@ static char *edited(const char *old, const char *new, size_t *size)
     char *bytes = contents(TINY, size);
     const char *found = memmem(bytes, *size, old, strlen(old));
     assert_non_null(found);
-    const size_t before = found - bytes, after = *size - before - strlen(old);
-    *size = before + strlen(new) + after;
-    char *result = memory_new(*size, 1);
-    memcpy(mempcpy(mempcpy(result, bytes, before), new, strlen(new)), found + strlen(old), after);
-    *(uint64_t *)result += strlen(new) - strlen(old);
+    char *result = NULL;
+    const char *rest = found + strlen(old), *end = bytes + *size;
+    uint64_t header_size = *(uint64_t *)bytes + strlen(new) - strlen(old);
+    FILE *stream = open_memstream(&result, size);
+    memcpy(bytes, &header_size, sizeof header_size);
+    fwrite(bytes, 1, found - bytes, stream);
+    fputs(new, stream);
+    fwrite(rest, 1, end - rest, stream);
+    assert_int_equal(fclose(stream), 0);
     free(bytes);
     return result;
 }

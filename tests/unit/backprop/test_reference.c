@@ -156,6 +156,7 @@ static void check(const char *name, const json_t *expected, struct learner_optio
 
 static void presets_match_pytorch(void **state)
 {
+    runs_on_one_thread();
     for (int preset = 0; preset_names[preset]; preset++) {
         const json_t *expected = json_object_get(*state, preset_names[preset]);
         bool batch_norm = design_of_preset(preset).norm == NORM_BATCH;

@@ -51,7 +51,7 @@ INLINE void multiply_block(const struct multiplication *product, bool half, int 
 INLINE void multiply_panel(const struct multiplication *product, bool half, int vectors,
                            size_t left_row, int column)
 {
-    const int height = vectors == MOST_VECTORS || vectors > 2 ? WIDE_ROWS : NARROW_ROWS;
+    const int height = 2 * vectors > MOST_VECTORS ? WIDE_ROWS : NARROW_ROWS;
     const int medium = height == WIDE_ROWS ? SHORT_ROWS : 2 * SHORT_ROWS;
     const int rows = product->rows;
     int row = 0;
