@@ -40,7 +40,8 @@ enum { LANES = 4, MOST_VECTORS = 2 };
 
 typedef float floats __attribute__((vector_size(LANES * QUAD), may_alias));
 typedef int32_t ints __attribute__((vector_size(LANES * QUAD), may_alias));
-typedef int16_t words __attribute__((vector_size(LANES * QUAD), may_alias));
+/* Unsigned, so that the meaningless words of a network that has overflowed may wrap. */
+typedef uint16_t words __attribute__((vector_size(LANES * QUAD), may_alias));
 typedef long long bits __attribute__((vector_size(LANES * QUAD), may_alias));
 
 /* The aligned vector at an address, to read or to assign. */
@@ -52,7 +53,7 @@ INLINE floats splat(float value)
     return value - (floats){0};
 }
 
-/* Where either is NaN, the result is `b` or NaN: pass the data as `b`, and a NaN is never lost. */
+/* A NaN in `b` comes through, so a ReLU takes its data there. */
 INLINE floats greater(floats a, floats b)
 {
 #ifdef X86
