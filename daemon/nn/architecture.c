@@ -19,12 +19,13 @@ enum {
 enum { SCOPE_SIZE = 48 };
 
 static const struct design presets[] = {
+    /* Long first filters resolve the spectrum, which matters more than depth does. */
     [PRESET_COMPACT] = {.side = 400,
                         .attention = ATTENTION_BOTH,
-                        .width = 16,
-                        .blocks = {1, 1, 1, 1},
-                        .stem_kernel = 16,
-                        .stem_stride = 4},
+                        .width = 64,
+                        .blocks = {1, 1},
+                        .stem_kernel = 32,
+                        .stem_stride = 16},
     [PRESET_IDARN34] = {.side = 224,
                         .attention = ATTENTION_BOTH,
                         .width = 64,

@@ -15,6 +15,8 @@ static struct encoding usual_encoding(const struct design *design)
     bool first_paper = design->preset == PRESET_COMPACT || design->preset == PRESET_IDARN34;
     encoding.window = first_paper ? USUAL_WINDOW : DENSENET_WINDOW;
     encoding.size = design->preset == PRESET_IDARN34 ? IDARN_FIELD_SIZE : encoding.window;
+    if (design->preset == PRESET_COMPACT) /* it treats both signs of the signal alike */
+        encoding.range = FIELD_SIGNED;
     return encoding;
 }
 
