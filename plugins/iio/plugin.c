@@ -8,12 +8,15 @@
 #include <errno.h>
 #include <math.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const double CONNECT_PATIENCE_S = 1;
 static const double DEFAULT_BUFFER_S = 0.01;
 static const double LONGEST_BUFFER_S = 0.5; /* a longer one would outlast the read's time limit */
+enum { CANCEL_GRACE_MS = 30 };
 
 struct settings {
     const char *uri, *device, *trigger;
@@ -49,7 +52,7 @@ struct source {
 
     pthread_mutex_t lock; /* lets `cancel` meet `open` and `close` */
     struct iio_buffer *buffer;
-    bool cancelled;
+    atomic_bool reading, cancelled;
 };
 
 static const struct bd_setting settings_table[] = {
@@ -99,8 +102,11 @@ static void source_destroy(void *self)
 static void source_cancel(void *self)
 {
     struct source *source = self;
-    pthread_mutex_lock(&source->lock);
     source->cancelled = true;
+    /* libiio prints an error if it is interrupted, so a healthy read may end by itself. */
+    for (int waited_ms = 0; source->reading && waited_ms < CANCEL_GRACE_MS; waited_ms++)
+        usleep(1000);
+    pthread_mutex_lock(&source->lock);
     if (source->buffer)
         iio_buffer_cancel(source->buffer);
     pthread_mutex_unlock(&source->lock);
@@ -112,8 +118,6 @@ static struct iio_buffer *swap_buffer(struct source *source, struct iio_buffer *
     pthread_mutex_lock(&source->lock);
     struct iio_buffer *old = source->buffer;
     source->buffer = buffer;
-    if (buffer && source->cancelled)
-        iio_buffer_cancel(buffer);
     pthread_mutex_unlock(&source->lock);
     return old;
 }
@@ -284,7 +288,9 @@ static bool source_open(void *self, struct bd_stream *stream, struct bd_channel 
 /* After any failure the buffer is dead, and the host opens the source anew. */
 static bool refill(struct source *source, size_t *scans, struct bd_error *error)
 {
-    ssize_t bytes = iio_buffer_refill(source->buffer);
+    source->reading = true;
+    ssize_t bytes = source->cancelled ? -ECANCELED : iio_buffer_refill(source->buffer);
+    source->reading = false;
     if (bytes == 0 || bytes == -ETIMEDOUT)
         return bd_fail(error, "no samples are coming");
     if (bytes < 0)

@@ -1,5 +1,6 @@
 """IIO devices made of plain files and a FIFO, for libiio's local backend and the stock iiod."""
 import os
+import shutil
 import subprocess
 import threading
 
@@ -51,6 +52,8 @@ class Sysfs:
 
     def command_with_iiod(self, command):
         """Runs the command beside the stock iiod, which ends with it."""
+        if not shutil.which("iiod"):
+            pytest.skip("needs iiod, not installed for you since its package serves every address")
         script = """
         ip link set lo up
         iiod >/dev/null 2>&1 &

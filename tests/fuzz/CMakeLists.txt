@@ -1,0 +1,25 @@
+# bearingd_fuzzer(NAME SEEDS file... LINK target...): NAME.c under libFuzzer, as `run` builds it. In
+# any other build it is a test that replays the seeds.
+function(bearingd_fuzzer name)
+    cmake_parse_arguments(ARG "" "" "SEEDS;LINK" ${ARGN})
+    add_executable(fuzz_${name} ${name}.c)
+    target_link_libraries(fuzz_${name} PRIVATE ${ARG_LINK})
+    set_target_properties(fuzz_${name} PROPERTIES
+        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    file(GLOB seeds CONFIGURE_DEPENDS seeds/${name}/*)
+    if(BEARINGD_SANITIZE MATCHES fuzzer)
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+        file(COPY ${seeds} ${ARG_SEEDS} DESTINATION seeds/${name})
+    else()
+        target_sources(fuzz_${name} PRIVATE replay.c)
+        add_test(NAME fuzz_${name} COMMAND fuzz_${name} ${seeds} ${ARG_SEEDS})
+    endif()
+endfunction()
+
+bearingd_fuzzer(config SEEDS ${PROJECT_SOURCE_DIR}/systemd/bearingd.yaml LINK config)
+bearingd_fuzzer(control LINK runtime service)
+bearingd_fuzzer(model SEEDS ${PROJECT_SOURCE_DIR}/tests/reference/tiny.safetensors LINK classifier)
+bearingd_fuzzer(table LINK table)
+bearingd_fuzzer(text LINK recording)
+add_dependencies(fuzz_config plugin_file plugin_iio plugin_mqtt plugin_sqlite plugin_zmq)
+add_dependencies(fuzz_control plugin_file)

@@ -1,0 +1,41 @@
+# shellcheck shell=sh
+# What the checks on a bare Debian 12 share. They run as root, and keep downloads in $work.
+
+root=$(cd "$(dirname "$0")/../.." && pwd)
+work=${BEARINGD_INSTALL_WORK:-/var/tmp/bearingd-install}
+export root DEBIAN_FRONTEND=noninteractive LC_ALL=C.UTF-8
+
+if [ "$(id -u)" != 0 ]; then
+    echo "$0: run it as root, which debootstrap needs" >&2
+    exit 1
+fi
+
+# need PACKAGE...: installs those that this computer lacks.
+need() {
+    dpkg -s "$@" >/dev/null 2>&1 || apt-get install -y --no-install-recommends "$@"
+}
+
+# bare_debian FOLDER: makes a fresh minimal system there.
+bare_debian() {
+    need debootstrap
+    if [ ! -d "$work/bare" ]; then
+        mkdir -p "$work"
+        rm -rf --one-file-system "$work/bare.part"
+        debootstrap --variant=minbase bookworm "$work/bare.part"
+        mv "$work/bare.part" "$work/bare"
+    fi
+    rm -rf --one-file-system "$1"
+    cp -a "$work/bare" "$1"
+    cp /etc/hosts /etc/resolv.conf "$1/etc/"
+}
+
+# inside FOLDER COMMAND...: runs it there. No mount or process outlives it.
+inside() {
+    # shellcheck disable=SC2016
+    unshare --mount --pid --fork sh -ec '
+        mount --bind "$0" "$0"
+        mount -t proc proc "$0/proc"
+        mount -t sysfs -o ro sysfs "$0/sys"
+        mount -t tmpfs tmpfs "$0/dev/shm"
+        exec chroot "$0" env HOME=/root PATH=/usr/sbin:/usr/bin "$@"' "$@"
+}
