@@ -183,8 +183,10 @@ static void *time_windows(void *argument)
     const double start_s = clock_monotonic_s();
     double elapsed_s = 0;
     size_t windows = 0, close_calls = 0;
-    for (; elapsed_s < bench->options->seconds; elapsed_s = clock_monotonic_s() - start_s)
+    while (elapsed_s < bench->options->seconds) {
         close_calls += classify(workspace, bench, worker->index + STRIDE * ++windows).close_call;
+        elapsed_s = clock_monotonic_s() - start_s;
+    }
     worker->windows = windows;
     worker->close_calls = close_calls;
     worker->windows_per_s = (double)windows / elapsed_s;

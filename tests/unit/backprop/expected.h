@@ -23,7 +23,7 @@ static inline int choice(const json_t *object, const char *key, const char *cons
 {
     const char *name = json_string_value(json_object_get(object, key));
     int index = 0;
-    while (name && strcmp(names[index], name) != 0)
+    while (name && names[index] && strcmp(names[index], name) != 0)
         index++;
     return index;
 }
