@@ -17,12 +17,12 @@ static const char *const SUFFIXES[] = {"2RSH", "2RSL", "2RS1", "2RSR", "2RS", "2
                                        "RSH",  "RSL",  "RS1",  "RS",   "RZ",  "ZZ",  "Z",   "DDU",
                                        "LLU",  "LLB",  "JEM",  "TN9",  "C2",  "C3",  "C4",  "CN"};
 
-/* Keeps letters and digits only, in upper case. */
+/* Keeps only digits and letters, of any alphabet, with those of ASCII in upper case. */
 static void squeeze(const char *text, char squeezed[NAME_SIZE])
 {
     size_t length = 0;
     for (; *text && length < NAME_SIZE - 1; text++)
-        if (isalnum((unsigned char)*text))
+        if (isalnum((unsigned char)*text) || *text & 0x80)
             squeezed[length++] = (char)toupper((unsigned char)*text);
     squeezed[length] = '\0';
 }

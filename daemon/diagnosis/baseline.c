@@ -148,9 +148,13 @@ static void add_observation(struct speed_band *band, const struct observation *o
     tally_add(&band->tone, log(observation->tone_hz));
     for (size_t i = 0; i < LEVEL_COUNT; i++)
         tally_add(band->levels + i, observation->levels[i]);
-    for (enum fault fault = FAULT_INNER; observation->defects && fault < FAULT_COUNT; fault++)
-        for (size_t b = 0; b < MODULATION_BANDS; b++)
-            tally_add(&band->lines[fault][b], observation->defects->in_band[fault][b].score);
+    const struct defects *defects = observation->defects;
+    for (size_t b = 0; defects && b < MODULATION_BANDS; b++) {
+        tally_add(band->impacts + b, defects->any_in_band[b].score);
+        for (enum fault fault = FAULT_INNER; observation->seeks_lines && fault < FAULT_COUNT;
+             fault++)
+            tally_add(&band->lines[fault][b], defects->in_band[fault][b].score);
+    }
 }
 
 const char *baseline_learn(struct baseline *baseline, const struct observation *observation)
@@ -191,22 +195,31 @@ static double heard_speed_ratio(const struct speed_band *band, double tone_hz)
     return steady && ratio > 1 && ratio < MOST_SPEED_RATIO ? ratio : 1;
 }
 
-static void find_grown_line(struct change *change, const struct speed_band *band,
-                            const struct defects *defects, double leniency)
+/* From 1 up, the line has grown. */
+static double growth(const struct tally *healthy, const struct finding *line)
+{
+    double limit = fmax(healthy->mean + LINE_DEVIATIONS * deviation(healthy),
+                        fmax(LINE_RATIO * healthy->mean, LEAST_LINE_SCORE));
+    return healthy->count > 0 && line->clear ? line->score / limit : 0;
+}
+
+static void find_grown_lines(struct change *change, const struct speed_band *band,
+                             const struct defects *defects, double leniency)
 {
     double most = 1 - leniency;
-    for (enum fault fault = FAULT_INNER; fault < FAULT_COUNT; fault++)
-        for (size_t b = 0; b < MODULATION_BANDS; b++) {
-            const struct tally *healthy = &band->lines[fault][b];
-            const struct finding *line = &defects->in_band[fault][b];
-            double limit = fmax(healthy->mean + LINE_DEVIATIONS * deviation(healthy),
-                                fmax(LINE_RATIO * healthy->mean, LEAST_LINE_SCORE));
-            if (healthy->count > 0 && line->clear && line->score / limit > most) {
-                most = line->score / limit;
+    for (size_t b = 0; b < MODULATION_BANDS; b++) {
+        const struct finding *any = defects->any_in_band + b;
+        if (growth(band->impacts + b, any) > 1 - leniency && any->score > change->impacts.score)
+            change->impacts = *any;
+        for (enum fault fault = FAULT_INNER; fault < FAULT_COUNT; fault++) {
+            double grown = growth(&band->lines[fault][b], &defects->in_band[fault][b]);
+            if (grown > most) {
+                most = grown;
                 change->grown = fault;
-                change->line = *line;
+                change->line = defects->in_band[fault][b];
             }
         }
+    }
 }
 
 struct change baseline_compare(const struct speed_band *band, const struct observation *observation,
@@ -235,6 +248,6 @@ struct change baseline_compare(const struct speed_band *band, const struct obser
             change.low = -rise > fmax(log(LOW_RATIO), room);
     }
     if (observation->defects)
-        find_grown_line(&change, band, observation->defects, leniency);
+        find_grown_lines(&change, band, observation->defects, leniency);
     return change;
 }

@@ -20,6 +20,7 @@ struct speed_band {
     bool frozen;
     struct tally speed, tone;
     struct tally levels[LEVEL_COUNT];
+    struct tally impacts[MODULATION_BANDS];
     struct tally lines[FAULT_COUNT][MODULATION_BANDS];
 };
 
@@ -39,6 +40,7 @@ struct observation {
     double tone_hz; /* the lowest, or NaN */
     double levels[LEVEL_COUNT];
     const struct defects *defects; /* NULL until they are measured */
+    bool seeks_lines;
 };
 
 /* How a second compares with its band. Each measure is 0 at the mean and 1 at its limit. */
@@ -52,6 +54,7 @@ struct change {
     double speed_ratio; /* how much faster than learned the machine sounds; 1 if it does not */
     enum fault grown;   /* a defect whose line has grown, or FAULT_NONE */
     struct finding line;
+    struct finding impacts; /* at any rate, if they have grown; otherwise zero */
 };
 
 /* The band that covers a speed, or NULL. */

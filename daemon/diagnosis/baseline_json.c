@@ -18,7 +18,7 @@ static json_t *tallies_json(const struct tally *tallies, size_t count)
 
 static json_t *band_json(const struct speed_band *band)
 {
-    json_t *lines = json_object();
+    json_t *lines = json_pack("{so}", "any", tallies_json(band->impacts, MODULATION_BANDS));
     for (enum fault fault = FAULT_INNER; fault < FAULT_COUNT; fault++)
         json_object_set_new(lines, fault_names[fault],
                             tallies_json(band->lines[fault], MODULATION_BANDS));
@@ -63,7 +63,8 @@ static bool read_band(json_t *object, struct speed_band *band)
         if (!read_tallies(json_object_get(object, "lines"), fault_names[fault], band->lines[fault],
                           MODULATION_BANDS))
             return false;
-    return read_tallies(object, "speed", &band->speed, 1) &&
+    return read_tallies(json_object_get(object, "lines"), "any", band->impacts, MODULATION_BANDS) &&
+           read_tallies(object, "speed", &band->speed, 1) &&
            read_tallies(object, "tone", &band->tone, 1) &&
            read_tallies(object, "levels", band->levels, LEVEL_COUNT) && band->centre_rpm >= 0 &&
            band->seconds > 0 && band->levels[LEVEL_RMS].count > 0;

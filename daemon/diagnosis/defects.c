@@ -148,6 +148,7 @@ static void score_band(struct defects *defects, const struct view *view, size_t 
     struct pattern any = {LEAST_RIVAL_ORDER * search->stated, MODULATION_BINS / 2.0, SPREAD, 0,
                           search->shaft};
     struct comb rival = view_comb(view, &any);
+    defects->any_in_band[band] = finding_of(rival, DEEP, search, band);
     struct pattern slow = {SLOWEST_ORDER * search->stated, any.low, SPREAD, 0, search->shaft};
     double impacts_deep = low_hz >= SHARP_HZ ? SHARP_IMPACTS_DEEP : IMPACTS_DEEP;
     keep_better(&defects->impacts, finding_of(rival, impacts_deep, search, band));

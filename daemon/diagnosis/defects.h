@@ -14,6 +14,7 @@ struct finding {
 
 struct defects {
     struct finding in_band[FAULT_COUNT][MODULATION_BANDS]; /* zero without geometry and speed */
+    struct finding any_in_band[MODULATION_BANDS];          /* at any rate but the shaft's */
     struct finding best[FAULT_COUNT];
     enum fault likeliest;   /* FAULT_NONE where no line shows at all */
     struct finding impacts; /* the strongest at any order that is not locked to the shaft */

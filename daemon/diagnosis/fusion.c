@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+/* A finding stands until its measure has fallen by this share. */
+static const double HYSTERESIS = 0.3;
 /* Lines this strong outweigh a network that names another place. */
 static const double DECISIVE_SCORE = 2;
 /*
@@ -60,7 +62,12 @@ static bool was_found(const struct evidence *evidence)
 
 static double bar(bool standing)
 {
-    return standing ? 1 - FUSION_HYSTERESIS : 1;
+    return standing ? 1 - HYSTERESIS : 1;
+}
+
+double fusion_leniency(const struct evidence *evidence)
+{
+    return 1 - bar(was_found(evidence));
 }
 
 /* `nearness` scales the limits, to ask whether a level is close to one. */
@@ -114,9 +121,15 @@ static enum severity judge_levels(const struct evidence *evidence, struct condit
     worst = severity > worst ? severity : worst;
 
     const struct change *change = evidence->change;
-    if (!change || (change->excess < bar(was_found(evidence)) && !line_has_grown))
+    if (!change)
+        return worst;
+    bool with_impacts = change->impacts.clear && change->slight >= bar(was_found(evidence));
+    if (change->excess < bar(was_found(evidence)) && !line_has_grown && !with_impacts)
         return worst;
     tell_change(evidence, condition);
+    if (with_impacts && !condition->fault)
+        condition_add(condition, "Regular impacts at %.1f Hz have grown.",
+                      change->impacts.order * evidence->stated_hz);
     severity = change->grave ? SEVERITY_DANGER : SEVERITY_WARNING;
     return severity > worst ? severity : worst;
 }

@@ -3,9 +3,6 @@
 
 #include "diagnosis/baseline.h"
 
-/* A finding stands until its measure has fallen by this share. */
-#define FUSION_HYSTERESIS 0.3
-
 /* What is known of one second of a running machine, beside what `struct condition` shows. */
 struct evidence {
     const struct limits *limits;
@@ -20,6 +17,9 @@ struct evidence {
     enum state last_state; /* for hysteresis */
     enum fault last_fault;
 };
+
+/* By what share the bars are lowered, so that a standing finding does not flicker. */
+double fusion_leniency(const struct evidence *evidence);
 
 /* Sets the verdict of a condition whose levels are filled in. */
 void fusion_decide(const struct evidence *evidence, struct condition *condition);

@@ -238,12 +238,13 @@ static void judge_running(struct monitor *monitor, struct monitor_scratch *scrat
     };
     find_defects(monitor, scratch, second, &evidence);
     show_defects(monitor, &evidence, condition);
-    observation->defects = evidence.seeks_lines ? evidence.defects : NULL;
+    observation->defects = evidence.defects;
+    observation->seeks_lines = evidence.seeks_lines;
 
     struct change change;
     const struct speed_band *band = band_at(monitor, rpm);
     if (band && band->frozen) {
-        change = baseline_compare(band, observation, monitor->last_fault ? FUSION_HYSTERESIS : 0);
+        change = baseline_compare(band, observation, fusion_leniency(&evidence));
         evidence.change = &change;
     }
     evidence.unlearned_speed = !evidence.change && baseline_in_force(&monitor->baseline);

@@ -74,7 +74,7 @@ float spectrum_geometric_mean(const float *values, size_t count)
         memcpy(&bits, values + i, sizeof bits);
         sum += bits;
     }
-    bits = (uint32_t)(sum / count);
+    bits = count ? (uint32_t)(sum / count) : 0;
     float mean = 0;
     memcpy(&mean, &bits, sizeof mean);
     return fmaxf(mean, FLT_MIN);

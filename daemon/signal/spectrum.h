@@ -30,7 +30,7 @@ double spectrum_integral_rms(const struct spectrum *spectrum, double low_hz, dou
  */
 void spectrum_floor(const float *power, size_t bins, size_t block, float *floor);
 
-/* Of at least one value, to within 6%. It is never zero. */
+/* To within 6%. It is never zero. */
 float spectrum_geometric_mean(const float *values, size_t count);
 
 /* Where the line that peaks at bin `peak`, which has two neighbours, really lies, in bins. */

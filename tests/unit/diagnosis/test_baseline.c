@@ -67,6 +67,20 @@ static void a_slow_rise_is_not_absorbed(void **state)
     rig_destroy(rig);
 }
 
+static void a_small_rise_counts_only_beside_grown_impacts(void **state)
+{
+    (void)state;
+    for (int informed = 0; informed <= 1; informed++) {
+        struct rig *rig = rig_create(informed ? INFORMED : PLAIN);
+        rig_run(rig, 25);
+        assert_int_equal(run_louder(rig, 1.15F, 10), STATE_NORMAL);
+        machine_set_fault(rig->machine, FAULT_OUTER, 0.07);
+        assert_int_equal(run_louder(rig, 1.1F, 10), informed ? STATE_FAULT : STATE_ABNORMAL);
+        assert_true(rig_says(rig, informed ? "well above its baseline" : "Hz have grown"));
+        rig_destroy(rig);
+    }
+}
+
 static void one_knock_changes_nothing(void **state)
 {
     (void)state;
@@ -254,6 +268,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(normal_comes_only_once_it_is_learned),
         cmocka_unit_test(a_slow_rise_is_not_absorbed),
+        cmocka_unit_test(a_small_rise_counts_only_beside_grown_impacts),
         cmocka_unit_test(one_knock_changes_nothing),
         cmocka_unit_test(a_stopped_machine_is_not_learned),
         cmocka_unit_test(a_damaged_machine_is_not_learned),
