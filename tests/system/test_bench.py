@@ -20,7 +20,8 @@ def test_speed_is_given_per_window_and_as_points():
     assert (report["preset"], report["precision"], report["threads"]) == ("compact", "fast", 2)
     assert report["windows"] >= 2
     assert report["ms_per_window"] * report["windows_per_s"] == pytest.approx(1000, rel=1e-4)
-    assert report["points"] == pytest.approx(0.7 * report["windows_per_s"] / 102.4, abs=1.01)
+    window_s = 2 / report["windows_per_s"] + 25e-6
+    assert report["points"] == pytest.approx(2 * 0.8 / (102.4 * window_s), abs=1.01)
     assert "ms a window" in ctl("bench", "--preset", "cnn", "--seconds", 0.05).stdout
 
 

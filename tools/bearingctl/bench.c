@@ -18,9 +18,12 @@ enum {
     STRIDE = 7919, /* a prime: even a short run then meets windows from all over the recordings */
 };
 
-/* Of the threads' time, what the classifier can count on beside acquisition, diagnosis and sinks.
- */
-static const double CLASSIFIER_SHARE = 0.7;
+/* What a window costs the daemon beside its classification: acquisition, diagnosis and both sinks,
+ * as measured on a Zen 5 core. */
+static const double OTHER_WORK_S = 25e-6;
+
+/* The rest is for bursts, and for processors that are slower at that other work. */
+static const double MOST_LOAD = 0.8;
 
 /* The share of windows on which the fast path must choose the class that float32 does. */
 static const double LEAST_AGREEMENT = 0.999;
@@ -273,7 +276,9 @@ static void print_setup(const struct bench *bench, const struct worker *total, j
 static void report_speed(const struct bench *bench, const struct worker *total)
 {
     const double point_windows_per_s = bench->model->rate_hz / bench->model->step;
-    const int points = (int)(total->windows_per_s * CLASSIFIER_SHARE / point_windows_per_s);
+    const double threads = (double)bench->options->threads;
+    const double window_s = threads / total->windows_per_s + OTHER_WORK_S;
+    const int points = (int)(threads * MOST_LOAD / (window_s * point_windows_per_s));
     print_setup(bench, total,
                 json_pack("{sf sf si}", "ms_per_window", 1e3 / total->windows_per_s,
                           "windows_per_s", total->windows_per_s, "points", points));
@@ -281,10 +286,9 @@ static void report_speed(const struct bench *bench, const struct worker *total)
         return;
     printf("%.4g ms a window, from samples to label: %.0f windows a second\n",
            1e3 / total->windows_per_s, total->windows_per_s);
-    printf("A point makes %.4g windows a second at the model's %g Hz, so that is enough for %d "
-           "point%s,\nwith %.0f%% of the time left for acquisition, diagnosis and sinks.\n",
-           point_windows_per_s, bench->model->rate_hz, points, points == 1 ? "" : "s",
-           100 * (1 - CLASSIFIER_SHARE));
+    printf(
+        "Enough for about %d point%s of %.4g windows a second, with %.0f%% of the time to spare.\n",
+        points, points == 1 ? "" : "s", point_windows_per_s, 100 * (1 - MOST_LOAD));
 }
 
 static bool report_fidelity(const struct bench *bench, const struct worker *total,
