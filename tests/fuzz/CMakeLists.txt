@@ -22,4 +22,4 @@ bearingd_fuzzer(model SEEDS ${PROJECT_SOURCE_DIR}/tests/reference/tiny.safetenso
 bearingd_fuzzer(table LINK table)
 bearingd_fuzzer(text LINK recording)
 add_dependencies(fuzz_config plugin_file plugin_iio plugin_mqtt plugin_sqlite plugin_zmq)
-add_dependencies(fuzz_control plugin_file)
+add_dependencies(fuzz_control plugin_file plugin_sqlite)

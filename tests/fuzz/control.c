@@ -33,6 +33,7 @@ static void start(void)
     fuzz_require(mkdtemp(state_dir));
     char *text = memory_format("state_dir: %s\n"
                                "captures: {before: 1, after: 0, max_size: 10MB}\n"
+                               "sinks: [{plugin: sqlite}]\n"
                                "sources:\n"
                                "  - {plugin: file, path: %s, rate_hz: 4000, real_time: true,\n"
                                "     loop: true, points: [{name: pump}]}\n",

@@ -44,14 +44,15 @@ def prefix(tmp_path_factory):
 
 def test_a_plugin_built_outside_the_tree_hears_the_installed_model(prefix, tmp_path):
     (tmp_path / "printer.c").write_text(PLUGIN)
-    output("sh", "-ec", 'eval cc -std=c11 -shared -fPIC printer.c "$(pkgconf --cflags bearingd)" -o '
-           '"$(pkgconf --variable=plugindir bearingd)/printer.so"', cwd=tmp_path,
+    output("sh", "-ec", 'eval cc -std=c11 -shared -fPIC printer.c "$(pkgconf --cflags bearingd)" '
+           '-o "$(pkgconf --variable=plugindir bearingd)/printer.so"', cwd=tmp_path,
            env={"PATH": "/usr/bin", "PKG_CONFIG_PATH": prefix / "share/pkgconfig"})
     output(prefix / "bin/bearing-iiosim", "--fault", "outer", "--seconds", "1",
            "--write", tmp_path / "outer.wav")
     (tmp_path / "plant.yaml").write_text("""
         state_dir: state
-        sources: [{plugin: file, path: outer.wav, points: [{name: a, model: demo, bearing: "6205"}]}]
+        sources:
+          - {plugin: file, path: outer.wav, points: [{name: a, model: demo, bearing: "6205"}]}
         sinks: [{plugin: printer}]""")
     printed = output(prefix / "bin/bearingd", "--config", tmp_path / "plant.yaml", timeout=60)
     classes = [message.get("class") for message in map(json.loads, printed.splitlines())]
