@@ -82,6 +82,8 @@ static bool parse_quantity(const struct bd_setting *setting, const char *text,
             "\"%s\" is ambiguous: write decimals with a point, and thousands with no separator",
             text);
     rest += strspn(rest, " ");
+    if (parsed && units == time_units && strcmp(rest, "M") == 0)
+        return bd_fail(error, "\"%s\" is ambiguous: write minutes as m, and months in days", text);
     while (units->name && strcasecmp(units->name, rest) != 0)
         units++;
     if (!parsed || !units->name)

@@ -24,16 +24,20 @@ static json_t *list_to_json(const struct slot *slot)
 
 static json_t *value_to_json(const struct slot *slot)
 {
+    bool zero_is_unset = !slot->setting->fallback;
     switch (slot->setting->type) {
     case BD_TEXT:
     case BD_PATH:
         return json_string(*(const char **)slot->value);
     case BD_NUMBER:
     case BD_SECONDS:
-        return json_real(*(double *)slot->value);
+        return *(double *)slot->value == 0 && zero_is_unset ? NULL
+                                                            : json_real(*(double *)slot->value);
     case BD_INTEGER:
     case BD_BYTES:
-        return json_integer(*(int64_t *)slot->value);
+        return *(int64_t *)slot->value == 0 && zero_is_unset
+                   ? NULL
+                   : json_integer(*(int64_t *)slot->value);
     case BD_SWITCH:
         return json_boolean(*(bool *)slot->value);
     case BD_CHOICE:

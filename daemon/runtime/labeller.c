@@ -16,6 +16,12 @@ struct tally {
     float log_probability[MAX_CLASSES];
 };
 
+/* Equal samples in a row, at the device's rate. Resampling would give them a ripple, and so a
+ * field. */
+struct flat_run {
+    uint64_t first, end;
+};
+
 struct labeller {
     const struct loaded_model *network;
     struct outbox *outbox;
@@ -24,11 +30,15 @@ struct labeller {
     double rate_hz;
 
     /* Counted from the last gap. */
-    uint64_t taken;       /* samples at the device's rate */
     uint64_t next_window; /* where it starts, at the model's rate */
     uint64_t first;       /* the place of samples[0] */
     float *samples;
     size_t count, room;
+
+    float last_sample;
+    struct flat_run run;    /* the one that the last sample is part of */
+    struct flat_run *flats; /* earlier ones that are a window long */
+    size_t flat_count;
 
     double credit; /* towards the next window that is classified */
     struct tally tally;
@@ -56,6 +66,7 @@ void labeller_destroy(struct labeller *labeller)
         return;
     resampler_destroy(labeller->resampler);
     free(labeller->samples);
+    free(labeller->flats);
     free(labeller);
 }
 
@@ -84,12 +95,49 @@ static void append(struct labeller *labeller, const float *samples, size_t count
     labeller->count += count;
 }
 
+/* Device samples for each of the model's. */
+static double rate_ratio(const struct labeller *labeller)
+{
+    return labeller->rate_hz / labeller->network->model->rate_hz;
+}
+
+static void note_flat_runs(struct labeller *labeller, const float *samples, size_t count)
+{
+    uint64_t least =
+        (uint64_t)((labeller->network->model->encoding.window - 1) * rate_ratio(labeller));
+    struct flat_run run = labeller->run;
+    float last = labeller->last_sample;
+    for (size_t i = 0; i < count; last = samples[i++], run.end++) {
+        if (samples[i] == last)
+            continue;
+        if (run.end - run.first >= least) {
+            labeller->flats = memory_resize(labeller->flats, labeller->flat_count + 1, sizeof run);
+            labeller->flats[labeller->flat_count++] = run;
+        }
+        run.first = run.end;
+    }
+    labeller->run = run;
+    labeller->last_sample = last;
+}
+
+/* Forgets the runs that lie behind the next window. */
+static bool next_window_is_flat(struct labeller *labeller)
+{
+    uint64_t last = labeller->next_window + (uint64_t)labeller->network->model->encoding.window - 1;
+    struct flat_run span = {
+        .first = (uint64_t)ceil((double)labeller->next_window * rate_ratio(labeller)),
+        .end = (uint64_t)((double)last * rate_ratio(labeller)) + 1};
+    while (labeller->flat_count > 0 && labeller->flats[0].end < span.end)
+        memmove(labeller->flats, labeller->flats + 1, --labeller->flat_count * sizeof span);
+    return (labeller->flat_count > 0 ? labeller->flats[0] : labeller->run).first <= span.first;
+}
+
 void labeller_push(struct labeller *labeller, const float *samples, size_t count)
 {
     const float *resampled = NULL;
     size_t ready = resampler_run(labeller->resampler, samples, count, &resampled);
     append(labeller, resampled, ready);
-    labeller->taken += count;
+    note_flat_runs(labeller, samples, count);
 }
 
 static void count_vote(struct labeller *labeller, const struct classifier_result *result)
@@ -112,7 +160,7 @@ static void send_label(struct labeller *labeller, const struct classifier_result
 {
     const struct model *model = labeller->network->model;
     uint64_t end = labeller->next_window + (uint64_t)model->encoding.window;
-    double ago_s = (double)labeller->taken / labeller->rate_hz - (double)end / model->rate_hz;
+    double ago_s = (double)labeller->run.end / labeller->rate_hz - (double)end / model->rate_hz;
     struct envelope envelope = outbox_envelope(labeller->outbox, BD_LABEL);
     envelope.moment.offset_s -= ago_s;
     envelope.moment.time_us -= llround(1e6 * ago_s);
@@ -129,7 +177,7 @@ static void send_label(struct labeller *labeller, const struct classifier_result
                   known ? model->classes[result->class_index].name : "unknown", result->confidence);
 }
 
-/* False for a window that is flat or not finite, which gets no label. */
+/* False for a window that is not finite, which gets no label. */
 static bool classify(struct labeller *labeller, const struct labelling *how)
 {
     const float *window = labeller->samples + (labeller->next_window - labeller->first);
@@ -153,7 +201,7 @@ void labeller_run(struct labeller *labeller, const struct labelling *how)
         labeller->credit += how->share;
         bool afforded = labeller->credit >= 1;
         labeller->credit -= afforded;
-        if (!afforded || !classify(labeller, how))
+        if (next_window_is_flat(labeller) || !afforded || !classify(labeller, how))
             labeller->counts->skipped++;
     }
 
@@ -170,7 +218,8 @@ void labeller_finish(struct labeller *labeller, const struct labelling *how)
     size_t count = resampler_finish(labeller->resampler, &rest);
     append(labeller, rest, count);
     labeller_run(labeller, how);
-    labeller->taken = labeller->next_window = labeller->first = labeller->count = 0;
+    labeller->next_window = labeller->first = labeller->count = labeller->flat_count = 0;
+    labeller->run = (struct flat_run){0};
 }
 
 struct votes labeller_take_votes(struct labeller *labeller)

@@ -71,10 +71,14 @@ static bool change_to(struct publisher *publisher, struct config *config, struct
         bool open = false;
         for (size_t i = 0; i < publisher->sink_count; i++)
             open |= config_same_plugin(wanted, sink_settings(publisher->sinks[i]));
-        struct sink *sink = open ? NULL : sink_create(config, wanted, publisher->journal, error);
+        if (open)
+            continue;
+        struct bd_error cause;
+        struct sink *sink = sink_create(config, wanted, publisher->journal, &cause);
         if (sink)
             publisher->sinks[publisher->sink_count++] = sink;
-        all &= open || sink;
+        else if (all)
+            all = bd_fail(error, "%s", cause.text);
     }
     return all;
 }

@@ -36,7 +36,8 @@ void output_state(const char *state, const char *fault, int width)
         colour = "\033[1;31m";
     else if (strcmp(state, "abnormal") == 0 || strcmp(state, "sensor_fault") == 0)
         colour = "\033[1;33m";
-    bool coloured = colour && isatty(STDOUT_FILENO) && !getenv("NO_COLOR");
+    const char *plain = getenv("NO_COLOR");
+    bool coloured = colour && isatty(STDOUT_FILENO) && !(plain && *plain);
     char text[64];
     int length = *fault ? snprintf(text, sizeof text, "%s (%s)", state, fault)
                         : snprintf(text, sizeof text, "%s", state);

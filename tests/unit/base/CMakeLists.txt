@@ -1,0 +1,2 @@
+bearingd_test(ring base)
+bearingd_test(setting setting)

@@ -1,0 +1,3 @@
+bearingd_test(timebase runtime)
+bearingd_test(journal runtime)
+bearingd_test(labeller runtime)
