@@ -23,8 +23,8 @@ Options = list[Any]
 
 CREDIT = ["--credit", "Trained on recordings of the Case Western Reserve University Bearing Data "
           "Center."]
-CWRU_RECIPE = ["--windows", 600_000]
-EXPERIMENT = ["--windows", 100_000]
+CWRU_RECIPE = ["--windows", 300_000]
+EXPERIMENT = ["--windows", 64_000]
 # The papers add no noise, and their tests have none.
 PAPERS_SPLIT = ["--split", "random", "--test-share", 0.1, "--noise-share", 0, "--jitter", 0.01,
                 "--colour-db", 1]
@@ -118,7 +118,7 @@ def train_grown(lab: Lab, name: str, rows: list[Row], options: Options, windows:
 def demo(lab: Lab) -> None:
     table = subprocess.check_output([BUILD / "tests/demo-recordings"], cwd=lab.work, text=True)
     score = lab.train("demo", list(csv.DictReader(table.splitlines())), [
-        "--split", "time", "--noise-share", 0, "--colour-db", 1, *EXPERIMENT,
+        "--split", "time", "--noise-share", 0, "--jitter", 0.03, *EXPERIMENT,
         "--credit", "Trained on the machine that bearing-iiosim simulates."])
     show_both("`demo`, split by time", score)
 
@@ -156,7 +156,7 @@ def idarn34(lab: Lab) -> None:
 
 def compact_on(lab: Lab, name: str, variant: str = "") -> float:
     return percent(lab.train(f"compact-{name}{variant.replace(' ', '')}", paper_set(lab, name),
-                             [*PAPERS_SPLIT, "--windows", 60_000, *variant.split()]))
+                             [*PAPERS_SPLIT, "--windows", 48_000, *variant.split()]))
 
 
 def compact(lab: Lab) -> None:
@@ -174,7 +174,7 @@ def uestc(lab: Lab) -> None:
         set="speeds", fault="normal", rpm="1000")
     show("`compact` on UESTC, sets 1 to 3",
          *(percent(lab.train(f"uestc-{name}", counted(rows, counts),
-                             [*PAPERS_SPLIT, "--one-turn", "--windows", 60_000]))
+                             [*PAPERS_SPLIT, "--one-turn", "--windows", 48_000]))
            for name, counts in UESTC_SETS.items()))
 
 

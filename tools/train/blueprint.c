@@ -8,6 +8,13 @@
 #include <math.h>
 #include <string.h>
 
+/*
+ * A model of one class is only its gate, and an early fault shifts a spectrum by less than a short
+ * window's own scatter. Its window is as long as this, if that leaves several labels a second.
+ */
+enum { ONLY_CLASS_WINDOW = 4096 };
+static const double ONLY_CLASS_MOST_S = 0.35;
+
 #define KEY(member, kind) BD_KEY(struct blueprint, member, kind)
 
 const struct bd_setting blueprint_settings[] = {
@@ -96,6 +103,9 @@ static bool choose_encoding(const struct blueprint *blueprint, const struct mani
     int kind = encoding->kind;
     int range = encoding->range;
     bool resizes = encoding->resized != encoding->size;
+    if (manifest->class_count == 1)
+        encoding->window =
+            (int)fmax(encoding->window, fmin(ONLY_CLASS_WINDOW, ONLY_CLASS_MOST_S * rate_hz));
     encoding->window = given_or(blueprint->window, encoding->window);
     if (blueprint->one_turn && blueprint->window)
         return bd_fail(error, "give --window or --one-turn, not both");

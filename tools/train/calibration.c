@@ -20,10 +20,17 @@ struct view_rule {
     double margin; /* the edge, in typical distances */
 };
 
-static struct view_rule rules[GATE_VIEWS] = {
-    [GATE_SPECTRUM] = {.drift = 3, .slack = 0.02, .margin = 2.2},
-    [GATE_FEATURES] = {.drift = 3, .slack = 0.05, .margin = 4},
+/*
+ * On CWRU, 97% of the windows at a load left out of training lie within 2.75 typical distances in
+ * the spectrum, and 99% of those from another rig beyond 3.6. Features tell less, and less surely.
+ */
+static const struct view_rule rules[GATE_VIEWS] = {
+    [GATE_SPECTRUM] = {.drift = 3, .slack = 0.02, .margin = 2.75},
+    [GATE_FEATURES] = {.drift = 3, .slack = 0.05, .margin = 3},
 };
+
+/* Where the gate is all that stands between a fault and the label normal, it is drawn tighter. */
+static const double ONLY_CLASS_MARGIN = 2.2;
 
 /* Resonances stay where they are when the speed changes, so the gate is stretched only a little. */
 static const double MOST_JITTER = 0.02;
@@ -36,6 +43,7 @@ struct observation {
 struct observations {
     struct observation *items;
     size_t count;
+    double distinct[MAX_CLASSES]; /* the windows of each class's signal, laid end to end */
 };
 
 struct matrix {
@@ -149,14 +157,14 @@ static int compare_floats(const void *a, const void *b)
 }
 
 static void fit_ellipsoid(const struct observations *observations, int label, enum gate_view view,
-                          const struct mean *mean, const struct matrix *drift, float *centre,
-                          float *whitening)
+                          struct view_rule rule, const struct mean *mean,
+                          const struct matrix *drift, float *centre, float *whitening)
 {
     struct matrix covariance;
     for (int i = 0; i < GATE_AXES; i++) {
         centre[i] = (float)mean->at[i];
         for (int j = 0; j < GATE_AXES; j++)
-            covariance.at[i][j] = rules[view].drift * drift->at[i][j];
+            covariance.at[i][j] = rule.drift * drift->at[i][j];
     }
     const struct observation *end = observations->items + observations->count;
     for (const struct observation *seen = observations->items; seen < end; seen++) {
@@ -166,7 +174,7 @@ static void fit_ellipsoid(const struct observations *observations, int label, en
         mean_add(&point, seen->point.views[view]);
         matrix_add(&covariance, point.at, mean->at, 1 / mean->count);
     }
-    matrix_loosen(&covariance, rules[view].slack);
+    matrix_loosen(&covariance, rule.slack);
     invert_root(&covariance, (float(*)[GATE_AXES])whitening);
 
     float *distances = memory_new(observations->count, sizeof(float));
@@ -175,7 +183,7 @@ static void fit_ellipsoid(const struct observations *observations, int label, en
         if (seen->take->row->class_index == label)
             distances[count++] = gate_distance(centre, whitening, seen->point.views[view]);
     qsort(distances, count, sizeof(float), compare_floats);
-    double edge = rules[view].margin * distances[(size_t)(TYPICAL_SHARE * (double)count)];
+    double edge = rule.margin * distances[(size_t)(TYPICAL_SHARE * (double)count)];
     free(distances);
     for (int i = 0; i < GATE_AXES * GATE_AXES; i++)
         whitening[i] /= (float)sqrt(fmax(edge, 1e-6));
@@ -195,7 +203,11 @@ static void fit_view(const struct dataset *dataset, const struct observations *o
     struct matrix drift = find_drift(dataset, take_means, class_means);
     for (int label = 0; label < classes; label++) {
         size_t first = ((size_t)label * GATE_VIEWS + view) * GATE_AXES;
-        fit_ellipsoid(observations, label, view, &class_means[label], &drift, centres + first,
+        struct view_rule rule = rules[view];
+        /* Fewer windows than axes show a covariance's size, but its shape is then chance. */
+        rule.slack += pow(GATE_AXES / observations->distinct[label], 2);
+        rule.margin = classes == 1 ? ONLY_CLASS_MARGIN : rule.margin;
+        fit_ellipsoid(observations, label, view, rule, &class_means[label], &drift, centres + first,
                       whitenings + first * GATE_AXES);
     }
     free(take_means);
@@ -210,6 +222,10 @@ bool calibrate_gate(struct model *model, const struct dataset *dataset,
                                 .invert = trained_with->invert};
     struct sampler *sampler = sampler_create(dataset, selection, &mild, true);
     struct observations observations = {0};
+    for (const struct stretch *stretch = selection->items;
+         stretch < selection->items + selection->count; stretch++)
+        observations.distinct[stretch->take->row->class_index] +=
+            (double)(stretch->end - stretch->start) / (double)dataset->window;
     bool observed = observe(model, sampler, &observations, error);
     sampler_destroy(sampler);
     if (!observed)

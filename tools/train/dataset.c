@@ -11,6 +11,9 @@
 /* 2 GB, or eleven hours at 12 kHz: far more than a training run draws. */
 static const double MOST_SAMPLES = 5e8;
 
+/* No live sensor repeats one value for this many of the model's samples, or for a whole window. */
+static const double DEAD_SAMPLES = 400;
+
 bool dataset_lowest_rate(const struct manifest *manifest, double *rate_hz, struct bd_error *error)
 {
     *rate_hz = INFINITY;
@@ -35,7 +38,7 @@ static uint64_t checksum_of(const float *samples, size_t count)
     return mixer.state;
 }
 
-static bool check_signal(const float *samples, size_t start, size_t end, double window,
+static bool check_signal(const float *samples, size_t start, size_t end, double dead_samples,
                          double rate_hz, struct bd_error *error)
 {
     size_t run_start = start;
@@ -44,7 +47,7 @@ static bool check_signal(const float *samples, size_t start, size_t end, double 
             return bd_fail(error, "the sample at %.3f s is not a number", (double)i / rate_hz);
         if (samples[i] != samples[run_start])
             run_start = i;
-        if ((double)(i + 1 - run_start) >= fmax(window, FIELD_LEAST_SIZE))
+        if ((double)(i + 1 - run_start) >= fmax(dead_samples, FIELD_LEAST_SIZE))
             return bd_fail(error,
                            "the signal is flat from %.3f s, as a dead sensor's is: leave that "
                            "part out with the columns start_s and end_s",
@@ -94,8 +97,8 @@ static bool cut_take(const struct dataset *dataset, struct take *take, const flo
                        MOST_SAMPLES / 1e6);
     take->checksum = checksum_of(samples, count);
     take->offset = (size_t)round(start * ratio);
-    return check_signal(samples, (size_t)start, (size_t)end, (double)dataset->window / ratio,
-                        rate_hz, error) &&
+    return check_signal(samples, (size_t)start, (size_t)end,
+                        fmin(DEAD_SAMPLES, (double)dataset->window) / ratio, rate_hz, error) &&
            resample(take, samples + (size_t)start, (size_t)(end - start), rate_hz, dataset->rate_hz,
                     error);
 }
