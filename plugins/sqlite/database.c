@@ -66,3 +66,25 @@ sqlite3 *database_open_reader(const char *path, struct bd_error *error)
     sqlite3_close(database);
     return NULL;
 }
+
+static json_t *cell(sqlite3_stmt *query, int column)
+{
+    switch (sqlite3_column_type(query, column)) {
+    case SQLITE_INTEGER:
+        return json_integer(sqlite3_column_int64(query, column));
+    case SQLITE_FLOAT:
+        return json_real(sqlite3_column_double(query, column));
+    case SQLITE_TEXT:
+        return json_string((const char *)sqlite3_column_text(query, column));
+    default:
+        return json_null();
+    }
+}
+
+json_t *database_row(sqlite3_stmt *query)
+{
+    json_t *row = json_object();
+    for (int column = 0; column < sqlite3_column_count(query); column++)
+        json_object_set_new(row, sqlite3_column_name(query, column), cell(query, column));
+    return row;
+}

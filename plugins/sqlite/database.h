@@ -2,6 +2,7 @@
 #pragma once
 
 #include <bearingd/plugin.h>
+#include <jansson.h>
 #include <sqlite3.h>
 
 enum {
@@ -28,6 +29,9 @@ sqlite3 *database_open_reader(const char *path, struct bd_error *error);
 
 /* Runs a query that yields one integer. */
 bool database_integer(sqlite3 *database, const char *sql, int64_t *value);
+
+/* A query's current row as an object, which the caller releases. */
+json_t *database_row(sqlite3_stmt *query);
 
 /* Explains the connection's last error, and yields false. */
 bool database_fail(sqlite3 *database, const char *path, struct bd_error *error);

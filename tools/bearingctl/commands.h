@@ -18,4 +18,5 @@ extern const struct command dashboard_command;
 extern const struct command devices_command;
 extern const struct command encode_command;
 extern const struct command eval_command;
+extern const struct command export_command;
 extern const struct command train_command;

@@ -14,6 +14,7 @@ static const struct command *const commands[] = {
     &label_command,
     &devices_command,
     &dashboard_command,
+    &export_command,
     &train_command,
     &eval_command,
     &encode_command,

@@ -1,6 +1,8 @@
 /* The page's questions to the database's views, answered as JSON. */
 #include "exchange.h"
 
+#include "sqlite/database.h"
+
 #include <stdlib.h>
 
 enum {
@@ -45,20 +47,6 @@ static const char seconds_sql[] =
     " max(ball_score) AS ball_score, max(cage_score) AS cage_score FROM " view IN_SPAN        \
     " GROUP BY 1 ORDER BY 1"
 
-static json_t *cell(sqlite3_stmt *query, int column)
-{
-    switch (sqlite3_column_type(query, column)) {
-    case SQLITE_INTEGER:
-        return json_integer(sqlite3_column_int64(query, column));
-    case SQLITE_FLOAT:
-        return json_real(sqlite3_column_double(query, column));
-    case SQLITE_TEXT:
-        return json_string((const char *)sqlite3_column_text(query, column));
-    default:
-        return json_null();
-    }
-}
-
 /* Adds a query's rows to the reply as `name`. It may use ?1 for the point, ?2 and ?3 as given. */
 static bool add_rows(struct exchange *exchange, const char *name, const char *sql, int64_t second,
                      int64_t third)
@@ -70,12 +58,8 @@ static bool add_rows(struct exchange *exchange, const char *name, const char *sq
     sqlite3_bind_int64(query, 2, second);
     sqlite3_bind_int64(query, 3, third);
     json_t *rows = json_array();
-    while (sqlite3_step(query) == SQLITE_ROW) {
-        json_t *row = json_object();
-        for (int column = 0; column < sqlite3_column_count(query); column++)
-            json_object_set_new(row, sqlite3_column_name(query, column), cell(query, column));
-        json_array_append_new(rows, row);
-    }
+    while (sqlite3_step(query) == SQLITE_ROW)
+        json_array_append_new(rows, database_row(query));
     if (!exchange->json)
         exchange->json = json_object();
     json_object_set_new(exchange->json, name, rows);

@@ -4,6 +4,10 @@ import {number} from "./words.js";
 
 const FONT = "11px system-ui, sans-serif";
 
+// Its legend writes HTML, and its touch gestures keep a tablet from scrolling past a chart.
+Dygraph.PLUGINS.splice(Dygraph.PLUGINS.indexOf(Dygraph.Plugins.Legend), 1);
+const {mousedown, dblclick, willDestroyContextMyself} = Dygraph.defaultInteractionModel;
+
 export const colour = name => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 
 function stroke(context, name, dashes, from, to) {
@@ -28,7 +32,8 @@ function drawLevels(context, area, graph, levels) {
     const y = Math.round(graph.toDomYCoord(value)) + 0.5;
     if (value == null || y < area.y) continue;
     stroke(context, tone ?? "normal", left ? [2, 3] : [6, 4], [area.x, y], [area.x + area.w, y]);
-    write(context, text, "quiet", left ? "left" : "right", left ? area.x + 4 : area.x + area.w - 2, y - 3);
+    write(context, text, "quiet", left ? "left" : "right", left ? area.x + 4 : area.x + area.w - 2,
+          left && y < area.y + area.h - 14 ? y + 13 : y - 3);
   }
 }
 
@@ -54,9 +59,10 @@ export class Chart {
     this.plot = h("div.plot");
     this.card = h("div.card.padded", h("div.bar", this.title, this.reading, controls), this.plot);
     this.options = {
-      legend: "never", axisLineColor: colour("normal"), gridLineColor: colour("page"),
+      interactionModel: {mousedown, dblclick, willDestroyContextMyself},
+      axisLineColor: colour("normal"), gridLineColor: colour("page"),
       colors: [colour("trace")], strokeWidth: 1.3, drawGapEdgePoints: true, pointSize: 1.3, rightGap: 2,
-      highlightCircleSize: 3, disableZoom: false,
+      highlightCircleSize: 3,
       underlayCallback: (context, area, graph) => {
         drawLevels(context, area, graph, this.levels);
         drawMarkers(context, area, graph, this.markers);

@@ -8,6 +8,7 @@ const LINES = {outer: "BPFO", inner: "BPFI", ball: "2×BSF", cage: "FTF"};
 const HARMONICS = 4;
 const MM_S2_PER_G = 9806.65;
 const VELOCITY_BAND_HZ = [10, 1000]; // ISO 20816-3
+const STRETCHES_S = {"0.05 s": 0.05, "0.2 s": 0.2, "1 s": 1, "All": Infinity};
 const TRIGGERS = {alarm: "alarm", schedule: "scheduled", request: "requested"};
 
 // A chart of evenly spaced values, which shows more of them as it is zoomed.
@@ -18,7 +19,7 @@ function zoomable(unit, moved, ...controls) {
     const top = 1.25 * Math.max(...rows.map(row => Math.abs(row[1]) || 0)) || 1;
     const valueRange = content.signed ? [null, null] : [0, top];
     chart.show({...content, rows, options: {dateWindow: range ?? content.range, valueRange}});
-    moved?.(range);
+    moved?.(range ?? content.range);
   };
   const chart = new Chart(x => `${number(x, 4)} ${unit}`, {
     strokeWidth: 1,
@@ -27,9 +28,9 @@ function zoomable(unit, moved, ...controls) {
   }, ...controls);
   return {
     card: chart.card, close: () => chart.close(),
-    show(wanted) {
+    show(wanted, range) {
       content = {range: [0, wanted.values.length * wanted.step], ...wanted};
-      draw();
+      draw(range);
     },
   };
 }
@@ -47,7 +48,9 @@ function defectMarkers({evidence, fault, rpm}) {
 function paintField(canvas, values) {
   const side = Math.sqrt(values.length);
   const image = new ImageData(side, side);
-  values.forEach((value, index) => image.data.fill(127.5 * (value + 1), 4 * index, 4 * index + 3).fill(255, 4 * index + 3, 4 * index + 4));
+  const pixels = image.data.fill(255);
+  for (let i = 0; i < values.length; i++)
+    pixels[4 * i] = pixels[4 * i + 1] = pixels[4 * i + 2] = 127.5 * (values[i] + 1);
   Object.assign(canvas, {width: side, height: side}).getContext("2d").putImageData(image, 0, 0);
 }
 
@@ -63,28 +66,37 @@ export function evidenceSection(point, wanted) {
   const download = h("a.button", {download: ""}, "Download WAV");
   const take = h("button", "Capture now");
   const notice = h("p.card.empty", {hidden: true});
-  const context = h("div.bar");
+  const context = h("div.bar.context");
   const field = h("canvas.field", {role: "img", "aria-label": "Gramian angular difference field"});
   const fieldPlace = h("small");
-  const waveform = zoomable("s", showField);
+  const waveform = zoomable("s", showField,
+    choices(Object.keys(STRETCHES_S), "0.2 s", choice => showWaveform(stretch = choice)));
   const spectrum = zoomable("Hz", null, choices(["g", "mm/s"], "g", unit => showSpectrum(inVelocity = unit !== "g")));
   const envelope = zoomable("Hz");
   const charts = [waveform, spectrum, envelope];
   const body = h("div.stack", {hidden: true}, context,
     h("div.charts.with-field", waveform.card, h("div.card.padded", h("div.bar", h("h3", "GADF"), fieldPlace), field)),
     h("div.charts", spectrum.card, envelope.card));
-  let shown, capture, amplitudes, inVelocity = false, closed = false, scroll = Boolean(wanted);
+  let shown, capture, samples, amplitudes;
+  let stretch = "0.2 s", inVelocity = false, closed = false, scroll = Boolean(wanted);
 
   function say(text) {
     notice.hidden = !text;
     notice.textContent = text;
   }
 
-  async function showField(range) {
-    const at = range ? (range[0] + range[1]) / 2 : capture.seconds / 2;
+  async function showField([from, to]) {
+    const at = (from + to) / 2;
     const plot = await getPlot(shown, "field", {at}).catch(() => null);
     paintField(field, plot?.values ?? [1]);
     patch(fieldPlace, plot ? `at ${number(at)} s` : "no signal");
+  }
+
+  // The end of a capture is where a growing fault is plainest.
+  function showWaveform() {
+    const end = samples.values.length * samples.step;
+    waveform.show({title: "Waveform", unit: capture.unit, signed: true, ...samples},
+                  [Math.max(0, end - STRETCHES_S[stretch]), end]);
   }
 
   function showSpectrum() {
@@ -102,7 +114,7 @@ export function evidenceSection(point, wanted) {
     const [about, ...plots] = await Promise.all([getJson("capture", {name}),
       ...["waveform", "spectrum", "envelope"].map(kind => getPlot(name, kind))]);
     if (closed || name !== shown) return;
-    [capture, amplitudes] = [about, plots[1]];
+    [capture, samples, amplitudes] = [about, ...plots];
     const condition = capture.condition ?? {};
     const band = condition.evidence?.band_hz;
     const markers = defectMarkers(condition);
@@ -110,14 +122,14 @@ export function evidenceSection(point, wanted) {
     body.hidden = false;
     download.href = `api/wav?${new URLSearchParams({name})}`;
     download.download = `${name}.wav`;
-    patch(context, condition.state && stateChip(condition), h("span", sentence(condition.reason)),
-          h("small", capture.label ? `Confirmed as ${capture.label}` : "Not labelled yet"));
-    waveform.show({title: "Waveform", unit: capture.unit, signed: true, caption: "drag to zoom", ...plots[0]});
+    patch(context, condition.state && stateChip(condition), h("span.quiet", sentence(condition.reason)),
+          capture.label && h("span.chip.stopped", `Labelled ${capture.label}`));
+    showWaveform();
     showSpectrum();
     envelope.show({
       title: "Envelope spectrum", markers, ...plots[2],
       caption: band && `of ${number(band[0])} to ${number(band[1])} Hz`,
-      range: [0, Math.max(200, ...markers.map(marker => 1.15 * marker.value), 3.3 * (condition.evidence?.defects?.inner?.hz ?? 200))],
+      range: [0, (HARMONICS + 0.3) * (condition.evidence?.defects?.inner?.hz ?? 200)],
     });
     if (scroll) element.scrollIntoView();
     scroll = false;
@@ -146,9 +158,9 @@ export function evidenceSection(point, wanted) {
     wanted = list.value;
     load();
   });
-  take.addEventListener("click", () => command({command: "capture", point}).then(() => {
-    wanted = null;
-    say("Recording. The waveform will appear in a few seconds.");
+  take.addEventListener("click", () => command({command: "capture", point}).then(({results}) => {
+    wanted = results[0].name;
+    load();
   }, error => say(sentence(error.message))));
 
   const element = h("section.stack", h("div.bar.section", h("h2", "Evidence"), list, download, take), notice, body);

@@ -6,7 +6,11 @@ import {dateAndTime, FAULTS, stateName, tone} from "./words.js";
 
 const SPANS = {"15 min": 900, "3 h": 10800, "24 h": 86400, "7 d": 604800, "30 d": 2592000, "1 y": 31536000};
 const SLOW_REFRESH_MS = 15000;
+const SCORE_LIMIT = 1;
 const GAP_STEPS = 2.5; // rows further apart than this have missing data between them
+
+// A label is the network's opinion, not a finding, so it gets no colour.
+const labelTone = ({label}) => label === "normal" || label === "unknown" ? label : "other";
 
 // Joins neighbouring rows of equal text into one block.
 function strip(title, {rows, step_s}, text, classOf) {
@@ -49,8 +53,9 @@ function drawScores(chart, trend, point) {
   chart.show({
     title: "Defect lines", unit: "score", rows: series(trend, ...columns), names: Object.keys(FAULTS),
     caption: measured && `${point.fault ? "coloured" : "darkest"}: ${FAULTS[leading].toLowerCase()}`,
+    levels: [{value: SCORE_LIMIT, text: "limit"}],
     options: {
-      ...fromZero(trend.rows, columns),
+      ...fromZero(trend.rows, columns, SCORE_LIMIT),
       colors: Object.keys(FAULTS).map(fault =>
         colour(fault !== leading ? "normal" : point.fault ? tone(point) : "trace")),
     },
@@ -84,7 +89,7 @@ export function trendsSection(name, refresh) {
     drawn = trend;
     const {rows} = trend;
     patch(strips, rows.length ? [
-      strip("State", trend, stateName, tone), strip("Label", trend, row => row.label, () => "label"),
+      strip("State", trend, stateName, tone), strip("Label", trend, row => row.label, labelTone),
       h("div.strip", h("p", [rows[0], rows.at(-1)].map(row => h("small", dateAndTime(row.unix_time * 1000))))),
     ] : h("p.empty", "Nothing was recorded in this span."));
     velocity.show({

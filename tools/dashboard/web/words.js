@@ -20,7 +20,7 @@ export function tone({state, severity}) {
 
 export function stateChip(point) {
   if (point.stale && point.state === "unknown") return h("span.chip.sensor", "No data");
-  return h("span.chip", {class: tone(point)}, stateName(point));
+  return h("span.chip", {class: tone(point)}, stateName(point), point.severity === "danger" && " · danger");
 }
 
 export function number(value, digits = 3) {
