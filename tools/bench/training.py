@@ -5,6 +5,7 @@ round, and each figure is the median round. bearingd's time includes encoding th
 is handed ready images of one channel.
 """
 import argparse
+import ctypes
 import itertools
 import json
 import os
@@ -23,6 +24,7 @@ import torch
 from compare import model_file, random_fields
 
 Step = Callable[[], None]
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -37,6 +39,13 @@ def parse_arguments() -> argparse.Namespace:
                         help="leave out torch.compile, which takes minutes and a C++ compiler")
     parser.add_argument("--json", action="store_true", help="print one object a line")
     return parser.parse_args()
+
+
+def keep_freed_memory() -> None:
+    """Without this glibc returns PyTorch's large tensors to the system at every step."""
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(M_MMAP_MAX, 0)
+    mallopt(M_TRIM_THRESHOLD, -1)
 
 
 def pytorch_step(path: Path, batch: int, bfloat16: bool, channels_last: bool,
@@ -109,6 +118,7 @@ def compare(name: str, folder: Path, arguments: argparse.Namespace) -> None:
 
 def main() -> None:
     arguments = parse_arguments()
+    keep_freed_memory()
     torch.set_num_threads(arguments.threads)
     warnings.simplefilter("ignore")
     for name in arguments.models:
