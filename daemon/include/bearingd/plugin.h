@@ -1,6 +1,7 @@
 /*
  * The interface between bearingd and its plugins. A plugin is a shared object NAME.so that defines
- * one constant table, with BD_PLUGIN, and keeps all of its state per instance.
+ * one constant table, with BD_PLUGIN, and keeps all of its state per instance. An `open` that fails
+ * cleans up after itself: `close` follows only one that succeeded.
  *
  * The host calls an instance from one thread at a time. The only exception is a source's `cancel`.
  */
