@@ -6,7 +6,6 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 const char *const alarm_kind_names[] = {"machine", "sensor", NULL};
 static const char *const ALARM_STATE_NAMES[] = {"normal",   "unacknowledged", "acknowledged",
@@ -246,18 +245,6 @@ static int choice_of(const json_t *event, const char *key, const char *const *na
     return -1;
 }
 
-/* Reads what `clock_format` wrote. */
-static bool time_of(const json_t *event, const char *key, int64_t *utc_us)
-{
-    struct tm fields = {0};
-    const char *text = text_of(event, key);
-    const char *fraction = text ? strptime(text, "%Y-%m-%dT%H:%M:%S.", &fields) : NULL;
-    if (!fraction || strspn(fraction, "0123456789") != 6)
-        return false;
-    *utc_us = (int64_t)timegm(&fields) * 1000000 + strtol(fraction, NULL, 10);
-    return true;
-}
-
 bool alarm_restore(struct alarm *alarm, const json_t *event, struct bd_error *error)
 {
     int state = choice_of(event, "state", ALARM_STATE_NAMES);
@@ -266,8 +253,8 @@ bool alarm_restore(struct alarm *alarm, const json_t *event, struct bd_error *er
     int fault = choice_of(event, "fault", fault_names);
     int64_t raised_us = 0, until_us = 0;
     if (!text_of(event, "state") || state < 0 || severity < 0 || condition < 0 || fault < 0 ||
-        (severity && !time_of(event, "raised", &raised_us)) ||
-        (state == ALARM_SHELVED && !time_of(event, "shelved_until", &until_us)))
+        (severity && !clock_parse(text_of(event, "raised"), &raised_us)) ||
+        (state == ALARM_SHELVED && !clock_parse(text_of(event, "shelved_until"), &until_us)))
         return bd_fail(error, "the last event of the %s alarm is damaged",
                        alarm_kind_names[alarm->kind]);
 
