@@ -35,7 +35,7 @@ CASES = {
     "deep": (design("compact", side=200, width=16, blocks=[1, 2, 1, 1], stem_kernel=16,
                     stem_stride=4), 9, {}),
     "dense": (design("densenet121", **SMALL | dict(width=32, blocks=[2, 1, 0, 0]),
-                     norm="group"),              3, {}),
+                     norm="group"), 3, {}),
     "adam": (design("compact", **SMALL, norm="batch"), 5, dict(optimiser="adam", **TRAINING)),
     "adamw": (design("compact", **SMALL, hidden=20), 5, dict(optimiser="adamw", **TRAINING)),
     "sgd": (design("compact", **SMALL, attention="none"), 37,

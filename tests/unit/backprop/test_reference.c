@@ -154,11 +154,24 @@ static void check(const char *name, const json_t *expected, struct learner_optio
     finish(&trial);
 }
 
+/* Fails when a preset changes on one side only, or the stored results are stale. */
+static void assert_is_preset(struct design stored, enum preset preset)
+{
+    const struct design usual = design_of_preset(preset);
+    assert_true(stored.norm == usual.norm && stored.groups == usual.groups &&
+                stored.attention == usual.attention && stored.width == usual.width &&
+                stored.stem_kernel == usual.stem_kernel &&
+                stored.stem_stride == usual.stem_stride && stored.stem_pool == usual.stem_pool &&
+                stored.hidden == usual.hidden);
+    assert_memory_equal(stored.blocks, usual.blocks, sizeof usual.blocks);
+}
+
 static void presets_match_pytorch(void **state)
 {
     runs_on_one_thread();
     for (int preset = 0; preset_names[preset]; preset++) {
         const json_t *expected = json_object_get(*state, preset_names[preset]);
+        assert_is_preset(design_from(json_object_get(expected, "design")), preset);
         bool batch_norm = design_of_preset(preset).norm == NORM_BATCH;
         check(preset_names[preset], expected, (struct learner_options){.exact = true},
               batch_norm ? BATCH_NORM_TENSOR_TOLERANCE : PRESET_TENSOR_TOLERANCE);
