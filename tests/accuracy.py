@@ -107,12 +107,17 @@ def paper_set(lab: Lab, name: str) -> list[Row]:
 
 
 def train_grown(lab: Lab, name: str, rows: list[Row], options: Options, windows: int) -> Score:
-    """Trains idarn34 narrow and shallow first, then grows it and trains it at its full size."""
-    lab.train(f"{name}-seed", rows, [*options, "--preset", "idarn34", "--width", 16, "--blocks",
-                                     "1,1,1,1", "--attention", "none", "--windows", windows])
+    """Trains idarn34 small on half windows, then on whole ones, then grown to its full size."""
+    lab.train(f"{name}-half", rows, [
+        *options, "--preset", "idarn34", "--width", 32, "--blocks", "1,1,1,1", "--attention", "none",
+        "--window", 200, "--field", 150, "--resize", 112, "--batch", 32, "--learning-rate", 0.0015,
+        "--windows", windows])
+    lab.train(f"{name}-small", rows, [
+        *options, "--from", lab.model(f"{name}-half"), "--window", 400, "--field", 300, "--resize",
+        224, "--batch", 32, "--learning-rate", 0.0004, "--windows", windows // 8])
     return lab.train(name, rows, [*options, "--preset", "idarn34", "--from",
-                                  lab.model(f"{name}-seed"), "--windows", 8000,
-                                  "--learning-rate", 5e-5, "--int8"])
+                                  lab.model(f"{name}-small"), "--learning-rate", 2e-5,
+                                  "--windows", 6400, "--int8"])
 
 
 def demo(lab: Lab) -> None:
@@ -146,12 +151,12 @@ def other_rigs(lab: Lab) -> None:
 def cwru_idarn34(lab: Lab) -> None:
     show_both("`cwru-idarn34`, split by time",
               train_grown(lab, "cwru-idarn34", lab.rows(set="ten-class"),
-                          ["--split", "time", "--noise-share", 0.1, *CREDIT], 300_000))
+                          ["--split", "time", "--noise-share", 0, "--colour-db", 1, *CREDIT], 600_000))
 
 
 def idarn34(lab: Lab) -> None:
     show("`idarn34`, data set A",
-         percent(train_grown(lab, "idarn34-A", paper_set(lab, "A"), PAPERS_SPLIT, 100_000)))
+         percent(train_grown(lab, "idarn34-A", paper_set(lab, "A"), PAPERS_SPLIT, 240_000)))
 
 
 def compact_on(lab: Lab, name: str, variant: str = "") -> float:
@@ -250,6 +255,8 @@ def main() -> None:
     for name in arguments.names or EXPERIMENTS:
         try:
             EXPERIMENTS[name](lab)
+        except subprocess.CalledProcessError as failed:
+            sys.exit(failed.returncode)
         except LookupError as missing:
             print(f"| {name} | not run: {missing} |")
 
