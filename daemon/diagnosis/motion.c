@@ -57,9 +57,16 @@ static void judge_said_stopped(struct motion *motion, const struct loudness *lou
 {
     double usual_rms =
         isnan(loudness->quietest_rms) ? loudness->typical_rms : loudness->quietest_rms;
-    bool loud = !loudness->silent && loudness->rms * COASTING_RATIO > usual_rms;
+    bool loud =
+        !loudness->silent && (isnan(usual_rms) || loudness->rms * COASTING_RATIO > usual_rms);
     motion->contradicted_s = loud ? motion->contradicted_s + condition->seconds : 0;
-    if (motion->contradicted_s > COASTING_S)
+    /* Never heard running, it may be shaken by its neighbours, or the signal may be miswired. */
+    condition->doubtful = motion->contradicted_s > COASTING_S;
+    if (condition->doubtful && isnan(usual_rms))
+        condition_set(condition, STATE_UNKNOWN, "Check that signal, if the machine is running.",
+                      "%s has only ever said that the machine is stopped, but it vibrates.",
+                      motion->witness);
+    else if (condition->doubtful)
         condition_set(condition, STATE_SENSOR_FAULT,
                       "Check that signal: the bearing is not watched.",
                       "%s says that the machine is stopped, but it vibrates as when it runs.",
@@ -114,5 +121,5 @@ bool motion_settles(struct motion *motion, const struct loudness *loudness,
     }
     if (condition->state == STATE_STOPPED)
         condition->rpm = 0;
-    return condition->state != STATE_UNKNOWN;
+    return motion->running == RUNNING_NO || condition->state != STATE_UNKNOWN;
 }

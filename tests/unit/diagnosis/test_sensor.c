@@ -210,6 +210,17 @@ static void a_dead_tachometer_does_not_hide_a_running_machine(void **state)
     rig_destroy(rig);
 }
 
+static void a_miswired_tachometer_does_not_read_stopped_for_good(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create(PLAIN);
+    rig->second.tachometer = rig->samples;
+    assert_int_equal(rig_run(rig, 10), STATE_STOPPED);
+    assert_int_equal(rig_run(rig, 300), STATE_UNKNOWN);
+    assert_true(rig_says(rig, "only ever said"));
+    rig_destroy(rig);
+}
+
 /* For the sanitizers as much as for the assertions. */
 static void any_stream_gives_a_message_and_nothing_vouches(void **state)
 {
@@ -260,6 +271,7 @@ int main(void)
         cmocka_unit_test(a_noisy_tachometer_reads_true_and_rests),
         cmocka_unit_test(a_tachometer_may_give_a_level),
         cmocka_unit_test(a_dead_tachometer_does_not_hide_a_running_machine),
+        cmocka_unit_test(a_miswired_tachometer_does_not_read_stopped_for_good),
         cmocka_unit_test(any_stream_gives_a_message_and_nothing_vouches),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
