@@ -7,6 +7,6 @@ bearingd_library(notation SOURCES notation.c)
 bearingd_library(table SOURCES table.c LINK base notation ${CSV_LIBRARY})
 bearingd_library(recording
     SOURCES arrays.c cells.c layout.c lines.c mat5.c mat73.c matlab.c offer.c preamble.c
-            recording.c sound.c text.c timebase.c unit.c
+            recording.c sound.c text.c cadence.c unit.c
     LINK base notation PkgConfig::SNDFILE PkgConfig::MATIO PkgConfig::HDF5)
 bearingd_plugin(file SOURCES plugin.c LINK recording)

@@ -1,8 +1,8 @@
 /* Finds the signal, its rate and its unit among the arrays of a MATLAB file. */
 #include "base/memory.h"
 #include "file/arrays.h"
+#include "file/cadence.h"
 #include "file/format.h"
-#include "file/timebase.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -83,11 +83,11 @@ static bool find_series(struct matlab *matlab, struct bd_error *error)
             return false;
     for (size_t s = 0; s < matlab->series_count; s++) {
         struct series *series = &matlab->series[s];
-        if (!fill_window(matlab, series, 0, TIMEBASE_PROBE_ROWS, error))
+        if (!fill_window(matlab, series, 0, CADENCE_PROBE_ROWS, error))
             return false;
         series->is_clock =
-            timebase_counts_up(matlab->window, matlab->window_count) &&
-            (matlab->series_count > 1 || timebase_is_time_name(leaf_name(series->array)));
+            cadence_counts_up(matlab->window, matlab->window_count) &&
+            (matlab->series_count > 1 || cadence_is_time_name(leaf_name(series->array)));
     }
     return true;
 }
@@ -111,20 +111,19 @@ static bool rate_from_clock(struct matlab *matlab, const struct series *clock, d
     struct span stem;
     const struct unit *unit = unit_in_name(span_of(clock->name), &stem);
     bool unit_known = unit && unit->quantity == QUANTITY_TIME;
-    struct timebase timebase;
+    struct cadence cadence;
     double *times_s = matlab->window;
-    for (size_t first = 0; first + 1 < clock->count; first += TIMEBASE_ROWS - 1) {
-        if (!fill_window(matlab, clock, first, TIMEBASE_ROWS, error))
+    for (size_t first = 0; first + 1 < clock->count; first += CADENCE_ROWS - 1) {
+        if (!fill_window(matlab, clock, first, CADENCE_ROWS, error))
             return false;
         for (size_t i = 0; unit_known && i < matlab->window_count; i++)
             times_s[i] *= unit->size;
-        if (first == 0 &&
-            !timebase_fit(times_s, matlab->window_count, unit_known, &timebase, error))
+        if (first == 0 && !cadence_fit(times_s, matlab->window_count, unit_known, &cadence, error))
             return false;
         for (size_t i = 1; first > 0 && i < matlab->window_count; i++)
-            if (!timebase_check(&timebase, times_s[i - 1], times_s[i], error))
+            if (!cadence_check(&cadence, times_s[i - 1], times_s[i], error))
                 return false;
-        if (first == 0 && !timebase_agree(rate_hz, timebase.rate_hz, error))
+        if (first == 0 && !cadence_agree(rate_hz, cadence.rate_hz, error))
             return false;
     }
     return true;
@@ -142,9 +141,9 @@ static bool find_rate(struct matlab *matlab, double *rate_hz, struct bd_error *e
         const struct array *array = &matlab->arrays.items[a];
         double stated_hz;
         if (!array->is_text && array->rows * array->columns == 1 &&
-            describes(array, matlab->signal) && timebase_is_rate_name(leaf_name(array)) &&
+            describes(array, matlab->signal) && cadence_is_rate_name(leaf_name(array)) &&
             !(matlab->format->read(array, (struct slice){.count = 1}, &stated_hz, error) &&
-              timebase_agree(rate_hz, stated_hz, error)))
+              cadence_agree(rate_hz, stated_hz, error)))
             return false;
     }
     bool stated = *rate_hz != 0;

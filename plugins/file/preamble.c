@@ -1,6 +1,6 @@
 #include "file/preamble.h"
 
-#include "file/timebase.h"
+#include "file/cadence.h"
 
 #include <string.h>
 
@@ -54,9 +54,9 @@ void preamble_read(struct preamble *preamble, struct span line)
         value.start++;
 
     double number;
-    if (timebase_is_rate_name(key_stem(key)) && read_value(value, &number)) {
+    if (cadence_is_rate_name(key_stem(key)) && read_value(value, &number)) {
         bool kilo = mentions(line, "khz") || mentions(line, "ks/s") || mentions(line, "ksps");
-        timebase_agree(&preamble->rate_hz, kilo ? 1000 * number : number, &preamble->rate_doubt);
+        cadence_agree(&preamble->rate_hz, kilo ? 1000 * number : number, &preamble->rate_doubt);
     } else if (notation_same(key, "decimation") && read_value(value, &number) && number > 1) {
         bd_explain(&preamble->rate_doubt,
                    "it is decimated by %g, before or after the rate that it states; give the "

@@ -1,9 +1,9 @@
 /* Delimited text, as instruments and spreadsheets write it. */
 #include "base/error.h"
 #include "base/memory.h"
+#include "file/cadence.h"
 #include "file/format.h"
 #include "file/layout.h"
-#include "file/timebase.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -23,13 +23,13 @@ struct text {
     size_t clock; /* the first column of the time that gives the rate, or SIZE_MAX */
     bool clock_is_split, clock_wraps;
     double clock_unit_s; /* zero if not stated */
-    struct timebase timebase;
+    struct cadence cadence;
     double last_time_s; /* NaN before the first row */
 };
 
 /* The first rows, to tell clocks from signals. */
 struct probe {
-    double *values; /* [column][TIMEBASE_PROBE_ROWS] */
+    double *values; /* [column][CADENCE_PROBE_ROWS] */
     size_t rows;
     bool is_clock[MOST_CELLS];
 };
@@ -93,10 +93,10 @@ static double row_time_s(const struct text *text)
 static bool read_probe(struct text *text, struct probe *probe, struct bd_error *error)
 {
     enum line_result result = text_rewind(text, error) ? LINE_READ : LINE_FAILED;
-    while (result == LINE_READ && probe->rows < TIMEBASE_PROBE_ROWS &&
+    while (result == LINE_READ && probe->rows < CADENCE_PROBE_ROWS &&
            (result = next_row(text, error)) == LINE_READ) {
         for (size_t c = 0; c < text->layout.width; c++)
-            probe->values[c * TIMEBASE_PROBE_ROWS + probe->rows] = text->cells[c].value;
+            probe->values[c * CADENCE_PROBE_ROWS + probe->rows] = text->cells[c].value;
         probe->rows++;
     }
     return result != LINE_FAILED;
@@ -106,18 +106,18 @@ static bool read_probe(struct text *text, struct probe *probe, struct bd_error *
 static double split_clock_unit_s(const struct probe *probe, size_t first)
 {
     static const double limits[SPLIT_CLOCK_COLUMNS] = {24, 60, 61, 1e9};
-    const double *columns = probe->values + first * TIMEBASE_PROBE_ROWS;
-    const double *fractions = columns + 3 * (size_t)TIMEBASE_PROBE_ROWS;
+    const double *columns = probe->values + first * CADENCE_PROBE_ROWS;
+    const double *fractions = columns + 3 * (size_t)CADENCE_PROBE_ROWS;
     double largest = 0;
     for (size_t row = 0; row < probe->rows; row++) {
         for (size_t c = 0; c < SPLIT_CLOCK_COLUMNS; c++) {
-            double value = columns[c * TIMEBASE_PROBE_ROWS + row];
+            double value = columns[c * CADENCE_PROBE_ROWS + row];
             if (!(value >= 0 && value < limits[c] && value == floor(value)))
                 return 0;
         }
         largest = fmax(largest, fractions[row]);
     }
-    if (!timebase_counts_up(fractions, probe->rows))
+    if (!cadence_counts_up(fractions, probe->rows))
         return 0;
     return largest < 1e3 ? 1e-3 : largest <= 1e6 ? 1e-6 : 1e-9;
 }
@@ -140,9 +140,9 @@ static void find_split_clock(struct text *text, struct probe *probe)
 static int clock_merit(const struct text *text, const struct probe *probe, size_t c)
 {
     const struct column *column = &text->layout.columns[c];
-    const double *values = probe->values + c * TIMEBASE_PROBE_ROWS;
-    bool named = timebase_is_time_name(span_of(column->name));
-    if (!timebase_counts_up(values, probe->rows))
+    const double *values = probe->values + c * CADENCE_PROBE_ROWS;
+    bool named = cadence_is_time_name(span_of(column->name));
+    if (!cadence_counts_up(values, probe->rows))
         return column->kind == CELL_CLOCK ||
                (named && !(values[probe->rows - 1] < values[0]) &&
                 (!column->unit || column->unit->quantity == QUANTITY_TIME));
@@ -179,7 +179,7 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
 {
     const struct layout *layout = &text->layout;
     struct probe probe = {
-        .values = memory_resize(NULL, layout->width * TIMEBASE_PROBE_ROWS, sizeof *probe.values)};
+        .values = memory_resize(NULL, layout->width * CADENCE_PROBE_ROWS, sizeof *probe.values)};
     bool probed = read_probe(text, &probe, error);
     if (probed && probe.rows)
         find_clocks(text, &probe);
@@ -201,14 +201,14 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
 
 static bool fit_clock(struct text *text, struct bd_error *error)
 {
-    double *times_s = memory_resize(NULL, TIMEBASE_ROWS, sizeof *times_s);
+    double *times_s = memory_resize(NULL, CADENCE_ROWS, sizeof *times_s);
     size_t count = 0;
     enum line_result result = text_rewind(text, error) ? LINE_READ : LINE_FAILED;
-    while (result == LINE_READ && count < TIMEBASE_ROWS &&
+    while (result == LINE_READ && count < CADENCE_ROWS &&
            (result = next_row(text, error)) == LINE_READ)
         times_s[count++] = text->last_time_s = row_time_s(text);
     bool fitted = result != LINE_FAILED &&
-                  timebase_fit(times_s, count, text->clock_unit_s > 0, &text->timebase, error);
+                  cadence_fit(times_s, count, text->clock_unit_s > 0, &text->cadence, error);
     free(times_s);
     return fitted;
 }
@@ -221,7 +221,7 @@ static bool find_rate(struct text *text, double *rate_hz, struct bd_error *error
     *rate_hz = preamble->rate_hz;
     if (text->clock == SIZE_MAX || (*rate_hz > 0 && text->clock_unit_s == 0))
         return true;
-    return fit_clock(text, error) && timebase_agree(rate_hz, text->timebase.rate_hz, error);
+    return fit_clock(text, error) && cadence_agree(rate_hz, text->cadence.rate_hz, error);
 }
 
 static void text_close(void *self)
@@ -255,10 +255,10 @@ static bool text_read(void *self, float *samples, size_t capacity, size_t *count
         enum line_result result = next_row(text, error);
         if (result != LINE_READ)
             return result == LINE_END;
-        if (text->timebase.rate_hz > 0) {
+        if (text->cadence.rate_hz > 0) {
             double time_s = row_time_s(text);
             if (!isnan(text->last_time_s) &&
-                !timebase_check(&text->timebase, text->last_time_s, time_s, error))
+                !cadence_check(&text->cadence, text->last_time_s, time_s, error))
                 return error_within(error, "line %zu", lines_number(text->lines));
             text->last_time_s = time_s;
         }

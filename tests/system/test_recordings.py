@@ -11,6 +11,7 @@ import pytest
 import scipy.io
 import soundfile
 
+from programs import ctl_json
 from tap import run_tap, tap_command, tap_file
 
 SIGNAL = np.random.default_rng(1).uniform(-0.9, 0.9, (5000, 2))
@@ -184,6 +185,19 @@ def test_a_loop_repeats_every_channel(tmp_path):
                           path=tmp_path / "pair.csv", rate_hz=8000, loop="true")
     np.testing.assert_allclose(run_tap(command).samples,
                                np.tile(SIGNAL.T[::-1], 3)[:, :12000], rtol=1e-6)
+
+
+def test_a_german_locale_changes_nothing(tmp_path):
+    subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"], check=True)
+    german = {**os.environ, "LOCPATH": str(tmp_path), "LC_ALL": "de_DE"}
+    assert subprocess.check_output(["locale", "decimal_point"], env=german) == b",\n"
+    rows = "".join(f"{i / 4000:.5f};{SIGNAL[i % 5000, 0]:.5f}\r\n" for i in range(8000))
+    (tmp_path / "lager.csv").write_text("Zeit [s];Lager [m/s²]\r\n" + rows.replace(".", ","),
+                                        "cp1252")
+    messages = ctl_json("analyze", tmp_path / "lager.csv", "--scale", "0.5", env=german)
+    levels = next(message["levels"] for message in messages if message["type"] == "condition")
+    assert levels["unit"] == "g"
+    assert levels["rms"] == pytest.approx(SIGNAL[:, 0].std() * 0.5 / 9.80665, rel=0.03)
 
 
 def test_instruments_own_text(data):

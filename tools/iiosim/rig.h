@@ -60,6 +60,7 @@ struct rig {
     bool unit_known;
     double range_g;
     _Atomic double knobs[KNOB_COUNT];
+    atomic_bool ended;            /* the recording has run out */
     atomic_size_t kernel_buffers; /* of the next stream to open */
 };
 

@@ -166,7 +166,8 @@ static void answer_read_buffer(struct session *session, const struct request *re
     }
     size_t bytes = strtoul(request->words[2], NULL, 10);
     size_t scan_bytes = stream_scan_bytes(session->stream), scans = bytes / scan_bytes;
-    const uint8_t *raw = stream_read(session->stream, &scans, session->timeout_s);
+    errno = EINVAL;
+    const uint8_t *raw = scans ? stream_read(session->stream, &scans, session->timeout_s) : NULL;
     if (!raw) {
         reply(session, -errno);
         return;

@@ -1,6 +1,7 @@
 #include "iiosim/stream.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "iiosim/feed.h"
 
@@ -152,6 +153,8 @@ const uint8_t *stream_read(struct stream *stream, size_t *scans, double timeout_
     size_t count = at_most(at_most(*scans, stream->buffer_scans), skip_losses(stream));
     count = at_most(count, feed_remaining(rig, stream->position));
     if (count == 0) {
+        if (!atomic_exchange(&rig->ended, true))
+            log_line(BD_INFO, "the recording has ended; --loop would play it again");
         errno = ENODATA;
         return NULL;
     }

@@ -35,6 +35,8 @@ static void write_field(FILE *file, char field, size_t row, const struct spellin
         snprintf(text, sizeof text, "%zu", row);
     else if (field == 'S')
         snprintf(text, sizeof text, "%.6f", time_s);
+    else if (field == 'R')
+        snprintf(text, sizeof text, "%.4f", time_s);
     else if (field == 'G')
         snprintf(text, sizeof text, "%.5g", time_s);
     else if (field == 'M')
@@ -96,6 +98,7 @@ static const struct spelling readable[] = {
     {.head = "# time acc_v\n", .row = "G X\n", .rate_hz = 20480},
     {.head = "x,t\n", .row = "X,E\n", .rate_hz = 25600, CHANNEL("1")},
     {.row = "S,X\n", .rate_hz = 48828},
+    {.row = "R,X\n", .rate_hz = 40960},
     {.head = "timestamp,x\n", .row = "2024-03-01TCZ,X\n"},
     {.row = "X,2024-03-01 C\n"},
     {.head = "x\n-\n", .row = "X\n", RATE},

@@ -4,34 +4,34 @@
 #include "file/unit.h"
 
 enum {
-    TIMEBASE_PROBE_ROWS = 2048, /* over which no vibration keeps rising */
-    TIMEBASE_ROWS = 1 << 15,    /* enough to fix a rate */
+    CADENCE_PROBE_ROWS = 2048, /* over which no vibration keeps rising */
+    CADENCE_ROWS = 1 << 15,    /* enough to fix a rate */
 };
 
-struct timebase {
+struct cadence {
     double rate_hz;
     double first_s;
     double step_s; /* the usual move of the clock, which is over a sample if the clock is coarse */
 };
 
-bool timebase_is_time_name(struct span name);
+bool cadence_is_time_name(struct span name);
 
 /* Whether a name, such as "Sampling frequency" or "fs", is that of the sample rate. */
-bool timebase_is_rate_name(struct span name);
+bool cadence_is_rate_name(struct span name);
 
 /* Whether values count up, as a clock or a row number does and no vibration can. */
-bool timebase_counts_up(const double *values, size_t count);
+bool cadence_counts_up(const double *values, size_t count);
 
 /*
  * Finds the roundest rate that the times allow. Where `unit_known` is false they are taken as
  * seconds only if no other unit is plausible. Fails on a gap and on too coarse a clock.
  */
-bool timebase_fit(const double *times_s, size_t count, bool unit_known, struct timebase *timebase,
-                  struct bd_error *error);
+bool cadence_fit(const double *times_s, size_t count, bool unit_known, struct cadence *cadence,
+                 struct bd_error *error);
 
 /* Fails if two times are not those of neighbouring samples. */
-bool timebase_check(const struct timebase *timebase, double before_s, double now_s,
-                    struct bd_error *error);
+bool cadence_check(const struct cadence *cadence, double before_s, double now_s,
+                   struct bd_error *error);
 
 /* Adds a statement of the rate to `rate_hz`, which is zero at first. Fails if they disagree. */
-bool timebase_agree(double *rate_hz, double stated_hz, struct bd_error *error);
+bool cadence_agree(double *rate_hz, double stated_hz, struct bd_error *error);

@@ -1,4 +1,4 @@
-#include "file/timebase.h"
+#include "file/cadence.h"
 
 #include "file/recording.h"
 
@@ -16,7 +16,7 @@ static const double COARSENING = 1e-4;
 
 #define GIVE_RATE "give the sample rate with --rate or the key rate_hz"
 
-bool timebase_is_time_name(struct span name)
+bool cadence_is_time_name(struct span name)
 {
     static const char *const names[] = {
         "t",    "time",  "times",  "timestamp", "datetime",     "elapsed",       "x_value", "date",
@@ -28,7 +28,7 @@ bool timebase_is_time_name(struct span name)
             span_size(name) > 2);
 }
 
-bool timebase_is_rate_name(struct span name)
+bool cadence_is_rate_name(struct span name)
 {
     /* A bare "rate" or "frequency" is as often the shaft's. */
     static const char *const names[] = {"fs",
@@ -52,7 +52,7 @@ bool timebase_is_rate_name(struct span name)
     return notation_among(name, names);
 }
 
-bool timebase_counts_up(const double *values, size_t count)
+bool cadence_counts_up(const double *values, size_t count)
 {
     size_t rises = 0, falls = 0;
     for (size_t i = 1; i < count; i++) {
@@ -73,7 +73,7 @@ static double roundest(double rate_hz, double doubt_hz)
             place < 0 ? round(rate_hz * power) / power : round(rate_hz / power) * power;
         if (fabs(decimal - rate_hz) <= doubt_hz)
             return decimal;
-        for (int tens = 1000; digits == 2 && tens; tens /= 10) {
+        for (int tens = 1000; digits == 1 && tens; tens /= 10) {
             double binary = tens * exp2(round(log2(rate_hz / tens)));
             if (fabs(binary - rate_hz) <= doubt_hz)
                 return binary;
@@ -94,8 +94,8 @@ static double precision_s(const double *times_s, size_t count, double period_s)
     return most - least + 4 * DBL_EPSILON * fabs(times_s[count - 1]);
 }
 
-bool timebase_fit(const double *times_s, size_t count, bool unit_known, struct timebase *timebase,
-                  struct bd_error *error)
+bool cadence_fit(const double *times_s, size_t count, bool unit_known, struct cadence *cadence,
+                 struct bd_error *error)
 {
     size_t moves = 0;
     double moved_s = 0;
@@ -107,9 +107,9 @@ bool timebase_fit(const double *times_s, size_t count, bool unit_known, struct t
     }
     if (moves < 2)
         return bd_fail(error, "its time column hardly moves; " GIVE_RATE);
-    *timebase = (struct timebase){.first_s = times_s[0], .step_s = moved_s / (double)moves};
+    *cadence = (struct cadence){.first_s = times_s[0], .step_s = moved_s / (double)moves};
     for (size_t i = 1; i < count; i++)
-        if (!timebase_check(timebase, times_s[i - 1], times_s[i], error))
+        if (!cadence_check(cadence, times_s[i - 1], times_s[i], error))
             return false;
 
     double span_s = times_s[count - 1] - times_s[0];
@@ -123,26 +123,26 @@ bool timebase_fit(const double *times_s, size_t count, bool unit_known, struct t
     if (!(doubt <= MOST_DOUBT))
         return bd_fail(error, "its time column is too coarse or uneven (about %.0f Hz); " GIVE_RATE,
                        rate_hz);
-    timebase->rate_hz = roundest(rate_hz, rate_hz * doubt);
+    cadence->rate_hz = roundest(rate_hz, rate_hz * doubt);
     return true;
 }
 
-bool timebase_check(const struct timebase *timebase, double before_s, double now_s,
-                    struct bd_error *error)
+bool cadence_check(const struct cadence *cadence, double before_s, double now_s,
+                   struct bd_error *error)
 {
     double step_s = now_s - before_s;
-    double slack_s = COARSENING * fabs(before_s - timebase->first_s);
-    if (step_s >= -slack_s && step_s <= MOST_STEPS * timebase->step_s + slack_s)
+    double slack_s = COARSENING * fabs(before_s - cadence->first_s);
+    if (step_s >= -slack_s && step_s <= MOST_STEPS * cadence->step_s + slack_s)
         return true;
     if (isnan(step_s))
         return bd_fail(error, "a row has no time; to read it as evenly sampled, " GIVE_RATE);
     return bd_fail(error,
                    "its time jumps by %g s, %g s after the start; split the file there or, to read "
                    "it as evenly sampled, " GIVE_RATE,
-                   step_s, before_s - timebase->first_s);
+                   step_s, before_s - cadence->first_s);
 }
 
-bool timebase_agree(double *rate_hz, double stated_hz, struct bd_error *error)
+bool cadence_agree(double *rate_hz, double stated_hz, struct bd_error *error)
 {
     if (*rate_hz == 0)
         *rate_hz = stated_hz;
