@@ -146,11 +146,16 @@ static yaml_node_t *find_own(struct document *document, const yaml_node_t *mappi
     return NULL;
 }
 
-yaml_node_t *document_find(struct document *document, const yaml_node_t *mapping, const char *key)
+static yaml_node_t *find_merged(struct document *document, const yaml_node_t *mapping,
+                                const char *key)
 {
     yaml_node_t *value = find_own(document, mapping, key);
-    if (!value)
-        value = find_own(document, find_own(document, mapping, MERGE_KEY), key);
+    return value ? value : find_own(document, find_own(document, mapping, MERGE_KEY), key);
+}
+
+yaml_node_t *document_find(struct document *document, const yaml_node_t *mapping, const char *key)
+{
+    yaml_node_t *value = find_merged(document, mapping, key);
     return is_empty(value) ? NULL : value;
 }
 
@@ -294,6 +299,14 @@ bool document_read(struct document *document, const yaml_node_t *mapping, struct
             bd_explain(document->error, "%s needs \"%s\": %s", what, slot->setting->name,
                        slot->setting->help ? slot->setting->help : "see the manual");
             return document_blame(document, mapping);
+        }
+        /* An empty list of who may connect must not pass for no restriction. */
+        const yaml_node_t *written = find_merged(document, mapping, slot->setting->name);
+        if (written && slot->setting->type == BD_TEXTS &&
+            (!node || ((struct bd_texts *)slot->value)->count == 0)) {
+            bd_explain(document->error, "%s is empty: fill it in, or remove the key",
+                       slot->setting->name);
+            return document_blame(document, written);
         }
         const char **path = slot->value;
         if (slot->setting->type == BD_PATH && *path)

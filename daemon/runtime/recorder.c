@@ -147,6 +147,7 @@ bool recorder_trigger(struct recorder *recorder, enum capture_trigger trigger, j
                   point, "time", time, "trigger", trigger_names[trigger], "rate_hz",
                   recorder->rate_hz, "unit", recorder->in_g ? "g" : NULL, "label", "fault");
     json_object_update(description, members);
+    json_object_clear(members); /* another thread is to be their only owner */
     const struct capture_settings *settings = &recorder->settings;
     size_t after =
         (size_t)((double)recorder->room * settings->after / (settings->before + settings->after));

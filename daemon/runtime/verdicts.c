@@ -18,13 +18,16 @@ static void create_monitor(struct verdicts *verdicts)
     verdicts->monitor = monitor_create(&settings, &verdicts->config->geometry);
 }
 
-static void load_baseline(struct verdicts *verdicts)
+/* From `learned`, or if that is NULL from the disk. */
+static void load_baseline(struct verdicts *verdicts, json_t *learned)
 {
     const char *point = verdicts->config->name;
-    json_auto_t *saved = json_incref(verdicts->config->baseline);
+    if (verdicts->site->store && verdicts->config->monitor.baseline_s == 0)
+        return;
+    json_auto_t *saved = json_incref(learned);
     struct bd_error error;
     struct store *store = verdicts->site->store;
-    if ((!store || store_load_baseline(store, point, &saved, &error)) &&
+    if ((saved || !store || store_load_baseline(store, point, &saved, &error)) &&
         (!saved || monitor_baseline_import(verdicts->monitor, saved, &error)))
         return;
     struct bd_error advice;
@@ -58,6 +61,13 @@ static void create_alarms(struct verdicts *verdicts)
     }
 }
 
+static void create_diagnosis(struct verdicts *verdicts, json_t *learned)
+{
+    create_monitor(verdicts);
+    load_baseline(verdicts, learned);
+    create_alarms(verdicts);
+}
+
 static void destroy_diagnosis(struct verdicts *verdicts)
 {
     monitor_destroy(verdicts->monitor);
@@ -70,9 +80,7 @@ void verdicts_init(struct verdicts *verdicts, struct site *site, struct outbox *
 {
     *verdicts = (struct verdicts){.site = site, .outbox = outbox, .config = config};
     problem_init(&verdicts->baseline_problem, "the saved baseline of %s", config->name);
-    create_monitor(verdicts);
-    load_baseline(verdicts);
-    create_alarms(verdicts);
+    create_diagnosis(verdicts, config->baseline);
 }
 
 void verdicts_release(struct verdicts *verdicts)
@@ -88,16 +96,18 @@ bool verdicts_configure(struct verdicts *verdicts, const struct point_config *co
     const struct geometry *b = &config->geometry;
     bool same = settings_equal(monitor_point_keys, &verdicts->config->monitor, &config->monitor) &&
                 a->bpfo == b->bpfo && a->bpfi == b->bpfi && a->bsf == b->bsf && a->ftf == b->ftf;
-    verdicts->config = config;
-    if (same)
+    if (same) {
+        verdicts->config = config;
         return false;
-    json_auto_t *learned = monitor_baseline_export(verdicts->monitor);
-    struct bd_error error;
+    }
+    bool carried = verdicts->config->monitor.baseline_s > 0 && config->monitor.baseline_s > 0 &&
+                   !baseline_is_unusable(verdicts);
+    json_auto_t *learned = carried ? monitor_baseline_export(verdicts->monitor) : NULL;
+    save_baseline(verdicts);
     destroy_diagnosis(verdicts);
-    create_monitor(verdicts);
-    if (!monitor_baseline_import(verdicts->monitor, learned, &error))
-        problem_set(&verdicts->baseline_problem, error.text);
-    create_alarms(verdicts);
+    verdicts->config = config;
+    problem_clear(&verdicts->baseline_problem);
+    create_diagnosis(verdicts, learned);
     return true;
 }
 

@@ -99,6 +99,10 @@ def test_a_baseline_is_kept_across_restarts_and_reset_by_command(tmp_path):
         daemon.start()
         wait_for(lambda: baseline().get("state") == "ready", "the saved baseline", timeout=10)
         daemon.heard.wait("condition", new=True, state="normal", timeout=10)
+        for seconds, state in ((0, "off"), (30, "ready")):
+            daemon.config["sources"][0]["points"][0]["baseline"] = seconds
+            assert daemon.reload()
+            wait_for(lambda: baseline()["state"] == state, f"a baseline that is {state}", 10)
         daemon.ctl("baseline", "pump", "--reset")
         daemon.kill()
         daemon.start()

@@ -44,6 +44,8 @@ def test_accepts(tmp_path, content):
     ("rate_hz", "rate", r'plant.yaml:6: unknown key "rate".*nearest valid key is "rate_hz"'),
     ("bearing:", "baering:", r':8: unknown key "baering".*"bearing"'),
     ("state_dir", "statedir", r':1: .*"state_dir"'),
+    ("bind:", "allowed_keys: [], bind:", r":10: allowed_keys is empty"),
+    ("bind:", "allowed_keys: , bind:", r":10: allowed_keys is empty"),
     ("bind", "bnd", r':10: .*"bind"'),
     ("12000", "fast", r':6: rate_hz: "fast" is not a number'),
     ("12000", "12,000", r":6: .*ambiguous"),
