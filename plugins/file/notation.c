@@ -157,7 +157,7 @@ bool notation_number(struct span cell, char decimal_mark, double *value)
 char notation_proven_mark(struct span cell)
 {
     for (const char *mark = ".,"; *mark; mark++) {
-        double value;
+        double value = 0;
         const char *at = memchr(cell.start, *mark, span_size(cell));
         if (!at || !notation_number(cell, *mark, &value))
             continue;

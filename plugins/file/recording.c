@@ -176,7 +176,7 @@ void recording_close(struct recording *recording)
 {
     if (!recording)
         return;
-    if (recording->reader)
+    if (recording->format && recording->reader)
         recording->format->close(recording->reader);
     free(recording->path);
     free(recording);

@@ -36,6 +36,7 @@ inside() {
         mount --bind "$0" "$0"
         mount -t proc proc "$0/proc"
         mount -t sysfs -o ro sysfs "$0/sys"
+        mount -t devpts -o newinstance,ptmxmode=666 devpts "$0/dev/pts"
         mount -t tmpfs tmpfs "$0/dev/shm"
         exec chroot "$0" env HOME=/root PATH=/usr/sbin:/usr/bin "$@"' "$@"
 }

@@ -189,7 +189,8 @@ def test_a_loop_repeats_every_channel(tmp_path):
 
 def test_a_german_locale_changes_nothing(tmp_path):
     subprocess.run(["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"], check=True)
-    german = {**os.environ, "LOCPATH": str(tmp_path), "LC_ALL": "de_DE"}
+    german = {**os.environ, "LOCPATH": str(tmp_path), "LC_ALL": "de_DE",
+              "ASAN_OPTIONS": "detect_leaks=0"}  # glibc leaks its copy of LOCPATH
     assert subprocess.check_output(["locale", "decimal_point"], env=german) == b",\n"
     rows = "".join(f"{i / 4000:.5f};{SIGNAL[i % 5000, 0]:.5f}\r\n" for i in range(8000))
     (tmp_path / "lager.csv").write_text("Zeit [s];Lager [m/s²]\r\n" + rows.replace(".", ","),

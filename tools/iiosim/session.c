@@ -208,8 +208,9 @@ static void answer(struct session *session, const struct request *request)
     for (const struct verb *verb = verbs; verb < verbs + COUNT_OF(verbs); verb++) {
         if (strcasecmp(request->words[0], verb->name) != 0 || request->count < verb->least_words)
             continue;
-        if (verb->names_device && strcmp(request->words[1], RIG_DEVICE_ID) != 0 &&
-            strcmp(request->words[1], RIG_DEVICE_NAME) != 0)
+        const char *device = request->count > 1 ? request->words[1] : "";
+        if (verb->names_device && strcmp(device, RIG_DEVICE_ID) != 0 &&
+            strcmp(device, RIG_DEVICE_NAME) != 0)
             reply(session, -ENODEV);
         else
             verb->answer(session, request);
@@ -228,10 +229,10 @@ void session_serve(struct rig *rig, int socket)
     char line[MOST_LINE_BYTES];
     while (!session.broken && fgets(line, sizeof line, session.requests) && strchr(line, '\n')) {
         struct request request = {0};
-        char *rest = line;
-        while (request.count < MOST_WORDS &&
-               (request.words[request.count] = strtok_r(rest, " \r\n", &rest)))
-            request.count++;
+        char *rest = NULL;
+        for (char *word = strtok_r(line, " \r\n", &rest); word && request.count < MOST_WORDS;
+             word = strtok_r(NULL, " \r\n", &rest))
+            request.words[request.count++] = word;
         if (request.count)
             answer(&session, &request);
     }

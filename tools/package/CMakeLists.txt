@@ -16,7 +16,7 @@ install(CODE "set(source_dir [[${root}]])
 install(SCRIPT generate.cmake)
 
 set(CPACK_GENERATOR DEB)
-set(CPACK_PACKAGE_CONTACT "The bearingd maintainers" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_CONTACT "bearingd <root@localhost>" CACHE STRING "Whoever builds the package")
 set(CPACK_PACKAGE_DESCRIPTION
     "bearingd reads accelerometers through libiio, judges each rolling bearing by
 a classifier, the machine's physics and its own healthy history, and tells

@@ -9,8 +9,7 @@ static void every_spelling_gives_the_same_cells(void **state)
     (void)state;
     const char *const spellings[] = {
         "file,rate_hz,load\na b.wav,12000,0.5\nc.wav,,\n",
-        "\xef\xbb\xbf"
-        "File;Rate Hz;LOAD\r\na b.wav;12000;0,5\r\nc.wav\r\n",
+        "\ufeffFile;Rate Hz;LOAD\r\na b.wav;12000;0,5\r\nc.wav\r\n",
         "Pump 7, week 2\n\n,,\nfile\trate-hz\tload\t\n a b.wav \t12000\t.5\t\n\t\t\nc.wav",
         "sep=;\rload;file;rate_hz\r0,5;a b.wav;12.000\r;c.wav;\r",
         "\"file\",\"rate_hz\",\"load\"\n\"a b.wav\",\"12,000\",\"0.5\"\n# a remark\nc.wav,,\n",
