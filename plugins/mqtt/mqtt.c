@@ -220,15 +220,19 @@ static bool blame_broker(const struct relay *self, struct bd_error *error)
     return error_within(error, "the broker at %s:%d", self->broker.host, self->broker.port);
 }
 
+static bool explain_outage(const struct relay *self, struct bd_error *error)
+{
+    *error = self->outage;
+    return blame_broker(self, error);
+}
+
 static bool relay_write(void *instance, const struct bd_message *message, struct bd_error *error)
 {
     struct relay *self = instance;
     if (message->type == BD_LABEL && !self->settings->labels)
         return true;
-    if (!self->up) {
-        *error = self->outage;
-        return blame_broker(self, error);
-    }
+    if (!self->up)
+        return explain_outage(self, error);
     uint64_t alarm_id = message->type == BD_ALARM ? message->alarm_id : 0;
     bool retain = message->type == BD_CONDITION || message->type == BD_STATUS;
     char *topic = memory_format("%s/%s", self->prefix, message->topic);
@@ -245,8 +249,7 @@ static bool relay_flush(void *instance, struct bd_error *error)
     serve(self, 0);
     if (!save_cursor(self, error))
         return false;
-    *error = self->outage;
-    return self->up || blame_broker(self, error);
+    return self->up || explain_outage(self, error);
 }
 
 static uint64_t relay_alarm_cursor(void *instance)

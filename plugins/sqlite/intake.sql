@@ -56,7 +56,8 @@ CREATE TEMP TRIGGER take_roll_up INSTEAD OF INSERT ON roll_up BEGIN
     INSERT INTO roll_ups
     SELECT period_s, point_id, CAST(unix_time / period_s AS INTEGER) * period_s AS start,
            max(served_s), sum(state = 'normal'), sum(state = 'unknown'), sum(state = 'abnormal'),
-           sum(state = 'fault'), sum(state = 'stopped'), sum(state = 'sensor_fault'), max(fault),
+           sum(state = 'fault'), sum(state = 'stopped'), sum(state = 'sensor_fault'),
+           count(*) FILTER (WHERE running AND severity = 'danger'), max(fault),
            count(rpm) FILTER (WHERE running), total(rpm) FILTER (WHERE running),
            count(rms) FILTER (WHERE running), total(rms) FILTER (WHERE running),
            max(rms) FILTER (WHERE running), count(velocity_mm_s) FILTER (WHERE running),
@@ -74,7 +75,7 @@ CREATE TEMP TRIGGER take_roll_up INSTEAD OF INSERT ON roll_up BEGIN
         abnormal_s = abnormal_s + excluded.abnormal_s, fault_s = fault_s + excluded.fault_s,
         stopped_s = stopped_s + excluded.stopped_s,
         sensor_fault_s = sensor_fault_s + excluded.sensor_fault_s,
-        fault = coalesce(excluded.fault, fault),
+        danger_s = danger_s + excluded.danger_s, fault = coalesce(excluded.fault, fault),
         rpm_count = rpm_count + excluded.rpm_count, rpm_sum = rpm_sum + excluded.rpm_sum,
         rms_count = rms_count + excluded.rms_count, rms_sum = rms_sum + excluded.rms_sum,
         velocity_count = velocity_count + excluded.velocity_count,

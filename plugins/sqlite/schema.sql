@@ -38,7 +38,7 @@ CREATE TABLE latest_statuses (
 CREATE TABLE roll_ups (
     period_s INTEGER, point_id INTEGER, unix_time INTEGER, served_s INTEGER,
     normal_s INTEGER, unknown_s INTEGER, abnormal_s INTEGER, fault_s INTEGER, stopped_s INTEGER,
-    sensor_fault_s INTEGER, fault TEXT, rpm_count INTEGER, rpm_sum REAL,
+    sensor_fault_s INTEGER, danger_s INTEGER, fault TEXT, rpm_count INTEGER, rpm_sum REAL,
     rms_count INTEGER, rms_sum REAL, rms_max REAL,
     velocity_count INTEGER, velocity_sum REAL, velocity_max REAL, peak_max REAL, kurtosis_max REAL,
     inner_max REAL, outer_max REAL, ball_max REAL, cage_max REAL,
@@ -118,7 +118,9 @@ SELECT name AS point, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS 
        CASE WHEN fault_s THEN 'fault' WHEN abnormal_s THEN 'abnormal'
             WHEN sensor_fault_s THEN 'sensor_fault' WHEN unknown_s THEN 'unknown'
             WHEN normal_s THEN 'normal' ELSE 'stopped' END AS state,
-       fault, normal_s + unknown_s + abnormal_s + fault_s + stopped_s + sensor_fault_s AS seconds,
+       fault, CASE WHEN danger_s THEN 'danger' WHEN fault_s OR abnormal_s THEN 'warning' END
+           AS severity,
+       normal_s + unknown_s + abnormal_s + fault_s + stopped_s + sensor_fault_s AS seconds,
        normal_s, unknown_s, abnormal_s, fault_s, stopped_s, sensor_fault_s,
        rpm_sum / rpm_count AS rpm, rms_sum / rms_count AS rms, rms_max,
        velocity_sum / velocity_count AS velocity_mm_s, velocity_max AS velocity_max_mm_s,

@@ -102,8 +102,7 @@ static bool recorder_open(void *instance, struct bd_error *error)
     struct recorder *self = instance;
     enum store_result result = connect_store(self);
     self->failing = result != STORE_DONE;
-    *error = self->failure;
-    return result != STORE_REFUSED;
+    return result != STORE_REFUSED || bd_fail(error, "%s", self->failure.text);
 }
 
 static enum store_result keep_up(struct recorder *self)
@@ -169,8 +168,9 @@ static bool recorder_flush(void *instance, struct bd_error *error)
     struct recorder *self = instance;
     if (clock_monotonic_s() >= self->next_commit_s)
         commit(self);
-    *error = self->failing ? self->failure : self->notice;
-    return !self->failing && clock_monotonic_s() >= self->notice_until_s;
+    if (self->failing)
+        return bd_fail(error, "%s", self->failure.text);
+    return clock_monotonic_s() >= self->notice_until_s || bd_fail(error, "%s", self->notice.text);
 }
 
 static uint64_t recorder_alarm_cursor(void *instance)

@@ -76,6 +76,7 @@ static void hang_up(struct subscribers *self, int descriptor, const char *reason
     if (held < 0)
         return;
     if (came_through(self->listener, held)) {
+        setsockopt(held, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
         /* A plain shutdown would leave ZeroMQ reading all that the peer has sent already. */
         shutdown(held, SHUT_RDWR);
         char unread[16384];

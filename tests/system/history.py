@@ -26,13 +26,13 @@ def make_history(path, names, days, seconds):
 
         for period, count in (3600, days * 24), (60, min(days, 30) * 1440):
             fill("roll_ups", count,
-                 ":p, id, (:now / :p - n) * :p, :served - n * :p, :p, 0, 0, 0, 0, 0, NULL,"
+                 ":p, id, (:now / :p - n) * :p, :served - n * :p, :p, 0, 0, 0, 0, 0, 0, NULL,"
                  f" :p, 1772.1 * :p, :p, 0.1 * :p * {NOISE}, 0.13, :p, 1.2 * :p * {NOISE},"
-                 " 1.5, 0.5, 3.2, 1.1, 1.3, 1.2, 0.9", p=period)
+                 " 1.5, 0.5, 3.2, 0.1, 0.3, 0.2, 0.1", p=period)
         fill("condition_seconds", seconds,
              "NULL, :served - n, id, :now - n, 'normal', NULL, NULL, 1772.1,"
-             f" 0.1 * {NOISE}, 0.4, 4.1, 3.1, 1.2 * {NOISE}, 'A', 1.1, 1.3, 1.2, 0.9,"
-             " 'normal', 1, 1, 'the machine runs as it did while its baseline was learned'")
+             f" 0.1 * {NOISE}, 0.4, 4.1, 3.1, 1.2 * {NOISE}, 'A', 0.1, 0.3, 0.2, 0.1,"
+             " 'normal', 1, 1, 'Every level is within its baseline, and no defect lines show.'")
         fill("label_runs", seconds, "NULL, :served - n, id, :now - n, 990, 'normal', 102, 998")
         fill("alarm_events", 2 * days,
              "NULL, id, :now - n * 43200, 'machine', iif(n % 2, 'unacknowledged', 'normal'),"

@@ -27,7 +27,8 @@ static const char alarms_sql[] =
     " raised DESC";
 
 static const char day_sql[] =
-    "SELECT point, unixepoch() / 3600 - unix_time / 3600 AS hours_ago, state, rms FROM trend_hourly"
+    "SELECT point, unixepoch() / 3600 - unix_time / 3600 AS hours_ago, state, severity, rms"
+    " FROM trend_hourly"
     " WHERE unix_time > unixepoch() - 86400 AND unix_time <= unixepoch()";
 
 /* A span ends with the point's last second, so that a stopped daemon's history still shows. */
@@ -42,7 +43,8 @@ static const char seconds_sql[] =
     "SELECT unix_time / ?3 * ?3 AS unix_time, CASE WHEN max(fault_s) THEN 'fault'"            \
     " WHEN max(abnormal_s) THEN 'abnormal' WHEN max(sensor_fault_s) THEN 'sensor_fault'"      \
     " WHEN max(unknown_s) THEN 'unknown' WHEN max(normal_s) THEN 'normal' ELSE 'stopped' END" \
-    " AS state, max(fault) AS fault, avg(rms) AS rms, avg(velocity_mm_s) AS velocity_mm_s,"   \
+    " AS state, max(fault) AS fault, min(severity) AS severity,"                              \
+    " avg(rms) AS rms, avg(velocity_mm_s) AS velocity_mm_s,"                                  \
     " max(inner_score) AS inner_score, max(outer_score) AS outer_score,"                      \
     " max(ball_score) AS ball_score, max(cage_score) AS cage_score FROM " view IN_SPAN        \
     " GROUP BY 1 ORDER BY 1"

@@ -90,6 +90,7 @@ export function offerActions(changed) {
     note.value = "";
     dialog.showModal();
   });
+  addEventListener("hashchange", () => dialog.close());
   cancel.addEventListener("click", () => dialog.close());
   form.addEventListener("submit", async event => {
     event.preventDefault();

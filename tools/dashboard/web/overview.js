@@ -45,7 +45,7 @@ function row(point, alarms, hours) {
   const link = pointLink(point.point);
   return h("tr", {class: `${rowTone(point)}${point.stale ? " stale" : ""}`, "data-link": link},
     h("td", h("a.name", {href: link}, point.point), point.rpm != null && h("small", `${number(point.rpm)} rpm`)),
-    h("td.tight", stateChip(point), alarms.map(alarm => h("small", alarmState(alarm)))),
+    h("td.tight", stateChip(point), h("small", sentence(point.severity)), alarms.map(alarm => h("small", alarmState(alarm)))),
     h("td.words.medium", {class: point.severity ? null : "quiet"}, sentence(point.reason)),
     h("td.tight.reading", number(point.velocity_mm_s),
       point.velocity_mm_s != null && h("span.quiet", " mm/s", point.zone && ` · zone ${point.zone}`), zoneBar(point)),

@@ -38,7 +38,7 @@ export function pointPage(main, query, refresh) {
         ?? {state: "unknown", stale: true, reason: "the daemon does not watch a point of this name"};
       const own = alarms.filter(alarm => alarm.point === name);
       patch(present,
-        h("div", h("div.bar", h("h1", name), stateChip(point),
+        h("div", h("div.bar", h("h1", name), stateChip(point), h("b", sentence(point.severity)),
                    Boolean(point.stale && point.time) && h("span.quiet", `last heard ${dateAndTime(point.time)}`)),
           h("p.finding", sentence(point.reason))),
         readings(point), own.length > 0 && activeTable(own, running, false));

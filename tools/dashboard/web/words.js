@@ -12,15 +12,15 @@ export function stateName({state, fault}) {
   return state === "fault" && FAULTS[fault] ? `${FAULTS[fault]} fault` : STATES[state] ?? state;
 }
 
-// The CSS class of a state. History has no severity: there a fault is red, an abnormality amber.
+// The CSS class of a state.
 export function tone({state, severity}) {
-  if (state === "fault" || state === "abnormal") return severity ?? (state === "fault" ? "danger" : "warning");
+  if (state === "fault" || state === "abnormal") return severity ?? "warning";
   return state === "sensor_fault" ? "sensor" : state;
 }
 
 export function stateChip(point) {
   if (point.stale && point.state === "unknown") return h("span.chip.sensor", "No data");
-  return h("span.chip", {class: tone(point)}, stateName(point), point.severity === "danger" && " · danger");
+  return h("span.chip", {class: tone(point)}, stateName(point));
 }
 
 export function number(value, digits = 3) {

@@ -1,0 +1,57 @@
+"""bearingctl export."""
+import csv
+import io
+import os
+import re
+
+import pytest
+
+from daemon import Daemon
+from history import make_history
+from machines import machine
+from programs import ctl, ctl_json
+
+NOTES = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "a;=1+1", 'said "no", twice; Zoë']
+
+
+def rows_of(text):
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_trends_are_the_hourly_view(tmp_path):
+    make_history(tmp_path / "bearingd.db", ["fan", "pump"], days=3, seconds=1)
+    where = ["--state-dir", tmp_path]
+    rows = rows_of(ctl("export", "trends", *where).stdout)
+    objects = ctl_json("export", "trends", *where)
+    assert [row["point"] for row in rows] == ["fan"] * 72 + ["pump"] * 72
+    assert [float(row["rms"]) for row in rows] == pytest.approx([each["rms"] for each in objects])
+    out = tmp_path / "pump.csv"
+    ctl("export", "trends", *where, "--point", "pump", "--since", "1d", "--out", out)
+    assert rows_of(out.read_text()) == rows[-24:]
+    assert "Pump" in ctl("export", "trends", *where, "--point", "Pump", expect=1).stderr
+    assert "No space" in ctl("export", "trends", *where, "--out", "/dev/full", expect=1).stderr
+    assert "captures, trends or alarms" in ctl("export", "trend", *where, expect=2).stderr
+
+
+def test_notes_stay_text_and_labelled_captures_travel(tmp_path):
+    with Daemon(tmp_path, [machine(tmp_path, "pump", "fan (2)")]) as daemon:
+        daemon.heard.wait("condition")
+        for note in NOTES:
+            daemon.ctl("shelve", "pump", "--for", "1h", f"--note={note}")
+        names = [daemon.ctl_json("capture", point)[0]["name"] for point in ("pump", "fan (2)")]
+    text = daemon.ctl("export", "alarms").stdout
+    assert [row["note"].replace("'", "") for row in rows_of(text)] == NOTES
+    assert not re.search(r'[,;][" ]*[-=+@]', text)
+    assert [each["note"] for each in daemon.ctl_json("export", "alarms")] == NOTES
+
+    manifest = tmp_path / "site" / "manifest.csv"
+    refusal = daemon.ctl("export", "captures", "--out", manifest, expect=1).stderr
+    assert "no labelled capture" in refusal and not manifest.exists()
+    daemon.ctl("label", names[1], "spalled, badly", "--fault", "inner")
+    daemon.ctl("export", "captures", "--out", manifest)
+    (row,) = rows_of(manifest.read_text())
+    assert (row["point"], row["label"], row["fault"]) == ("fan (2)", "spalled, badly", "inner")
+    original = daemon.state / "captures" / f"{names[1]}.wav"
+    assert (manifest.parent / row["file"]).read_bytes() == original.read_bytes()
+    (printed,) = rows_of(daemon.ctl("export", "captures").stdout)
+    assert os.path.samefile(printed["file"], original)
