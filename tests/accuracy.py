@@ -109,9 +109,9 @@ def paper_set(lab: Lab, name: str) -> list[Row]:
 def train_grown(lab: Lab, name: str, rows: list[Row], options: Options, windows: int) -> Score:
     """Trains idarn34 small on half windows, then on whole ones, then grown to its full size."""
     lab.train(f"{name}-half", rows, [
-        *options, "--preset", "idarn34", "--width", 32, "--blocks", "1,1,1,1", "--attention", "none",
-        "--window", 200, "--field", 150, "--resize", 112, "--batch", 32, "--learning-rate", 0.0015,
-        "--windows", windows])
+        *options, "--preset", "idarn34", "--width", 32, "--blocks", "1,1,1,1", "--attention",
+        "none", "--window", 200, "--field", 150, "--resize", 112, "--batch", 32,
+        "--learning-rate", 0.0015, "--windows", windows])
     lab.train(f"{name}-small", rows, [
         *options, "--from", lab.model(f"{name}-half"), "--window", 400, "--field", 300, "--resize",
         224, "--batch", 32, "--learning-rate", 0.0004, "--windows", windows // 8])
@@ -151,7 +151,8 @@ def other_rigs(lab: Lab) -> None:
 def cwru_idarn34(lab: Lab) -> None:
     show_both("`cwru-idarn34`, split by time",
               train_grown(lab, "cwru-idarn34", lab.rows(set="ten-class"),
-                          ["--split", "time", "--noise-share", 0, "--colour-db", 1, *CREDIT], 600_000))
+                          ["--split", "time", "--noise-share", 0, "--colour-db", 1, *CREDIT],
+                          600_000))
 
 
 def idarn34(lab: Lab) -> None:
@@ -225,8 +226,8 @@ def healthy_only(lab: Lab) -> None:
 
 def second_paper(lab: Lab) -> None:
     options = [*PAPERS_SPLIT, "--test-share", 0.3, "--step", 100]
-    for preset, side, windows in [("cnn", 300, 30_000), ("resnet18", 300, 12_000),
-                                  ("densenet121", 300, 12_000)]:
+    for preset, side, windows in [("cnn", 224, 60_000), ("resnet18", 150, 16_000),
+                                  ("densenet121", 150, 12_000)]:
         start: Options = ["--preset", preset, "--resize", side]
         if preset != "cnn":
             lab.train(f"{preset}-drive-end", lab.rows(set="ten-class"),

@@ -109,7 +109,8 @@ def test_the_default_split_holds_out_recordings_and_then_learns_them(site, tmp_p
     assert sorted(row["label"] for row in tested) == sorted(RESONANCES_HZ)
     assert {row["windows"] for row in tested} == {499}
     assert metadata(out, "scores")["curve"][-1]["windows"] == 2400
-    assert "nothing is held out" in ctl("eval", out, site / "two.csv", "--held-out", expect=1).stderr
+    refused = ctl("eval", out, site / "two.csv", "--held-out", expect=1)
+    assert "nothing is held out" in refused.stderr
 
 
 def test_the_papers_split_draws_imbalanced_sets(site, tmp_path):
@@ -162,7 +163,8 @@ def test_one_turn_is_that_of_the_slowest_shaft(site, tmp_path):
 
 def test_fine_tuning_takes_new_classes(site, model, tmp_path):
     save(tmp_path / "ball.wav", ringing(2400, 1))
-    manifest = write(tmp_path / "m.csv", "file,label", "ball.wav,ball", f"{site}/normal1.wav,normal")
+    manifest = write(tmp_path / "m.csv", "file,label", "ball.wav,ball",
+                     f"{site}/normal1.wav,normal")
     out, result = train(manifest, tmp_path, "--from", model, "--windows", 640)
     assert result["held_out"]["classes"] == ["ball", "normal"]
     assert result["held_out"]["window"]["accuracy"] > 0.98
