@@ -43,8 +43,6 @@ static bool is_key(const char *text)
 
 bool curve_check_keys(struct bd_texts keys, struct bd_error *error)
 {
-    if (keys.items && !keys.count)
-        return bd_fail(error, "allowed_keys is empty: list a key, or remove it to admit everyone");
     for (size_t i = 0; i < keys.count; i++)
         if (!is_key(keys.items[i]))
             return bd_fail(error,

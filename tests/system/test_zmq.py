@@ -59,6 +59,7 @@ def test_a_port_in_use_is_named(tmp_path):
     ({"bind": "tcp://127.0.0.1:70000"}, "not an address"),
     ({"bind": "tcp://127.0.0.1:55x6"}, "not an address"),
     ({"bind": "tcp://127.0.0.1"}, "not an address"),
+    ({"allowed_keys": []}, "allowed_keys is empty"),
     ({"allowed_keys": ["short"]}, "key 1 of allowed_keys"),
     ({"allowed_keys": ["é" * 20]}, "key 1 of allowed_keys"),
 ])

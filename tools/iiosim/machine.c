@@ -15,6 +15,10 @@ static const double PULSE_TURNS = 0.1;
 static const float PULSE_VOLTS = 5;
 /* Imbalance, misalignment and a little looseness, relative to the first. */
 static const double HARMONICS[] = {1, 0.5, 0.25, 0.12};
+/* A gear's mesh and its harmonics, likewise. They set a healthy machine apart from mere noise. */
+static const double MESH_TONES[] = {1, 0.8, 0.6};
+static const double GEAR_TEETH = 23;
+static const double HIGHEST_TONE = 0.45; /* of the rate: a converter's filter stops the rest */
 
 enum { STRETCH = 64 }; /* samples over which the speed is held: 3 ms at the default rate */
 
@@ -147,9 +151,15 @@ static void run_stretch(struct machine *machine)
     double shaft_g = machine->setup.shaft_g * speed * speed; /* as the force of imbalance grows */
     double complex shaft = cexp(2 * M_PI * I * machine->turns);
     double complex step = cexp(2 * M_PI * I * turns_per_sample);
+    double complex mesh = cexp(2 * M_PI * I * GEAR_TEETH * machine->turns);
+    double complex mesh_step = cexp(2 * M_PI * I * GEAR_TEETH * turns_per_sample);
+    size_t tones = COUNT_OF(MESH_TONES);
+    while ((double)tones * GEAR_TEETH * turns_per_sample > HIGHEST_TONE)
+        tones--;
 
     for (size_t i = 0; i < STRETCH; i++) {
         shaft *= step;
+        mesh *= mesh_step;
         machine->turns += turns_per_sample;
         if (machine->turns >= 1)
             machine->turns -= 1;
@@ -159,7 +169,10 @@ static void run_stretch(struct machine *machine)
         double complex sum = 0;
         for (size_t h = COUNT_OF(HARMONICS); h-- > 0;)
             sum = (sum + machine->harmonics[h]) * shaft;
-        machine->samples_g[i] = (float)(shaft_g * creal(sum) + cimag(machine->ringing) +
+        double complex whine = 0;
+        for (size_t h = tones; h-- > 0;)
+            whine = (whine + MESH_TONES[h]) * mesh;
+        machine->samples_g[i] = (float)(shaft_g * creal(sum + whine) + cimag(machine->ringing) +
                                         noise_g * noise(&machine->random));
         machine->tachometer[i] = machine->turns < PULSE_TURNS ? PULSE_VOLTS : 0;
     }

@@ -1,7 +1,7 @@
 /*
- * A simulated machine as an accelerometer on its bearing feels it, in g: shaft harmonics, noise,
- * and a defect whose slipping impacts ring a resonance. The same setup and calls give the same
- * samples, however they are split into blocks. A machine belongs to one thread at a time.
+ * A simulated machine as an accelerometer on its bearing feels it, in g: shaft and gear tones,
+ * noise, and a defect whose slipping impacts ring a resonance. The same setup and calls give the
+ * same samples, however they are split into blocks. A machine belongs to one thread at a time.
  */
 #pragma once
 

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "file/table.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,55 +27,25 @@ int class_named(const struct model_class *classes, int count, const char *name)
     return ABSENT;
 }
 
-static int fault_of_word(const char *word, size_t length)
-{
-    for (int fault = 0; fault < FAULT_COUNT; fault++)
-        if (strlen(fault_names[fault]) == length && !strncasecmp(word, fault_names[fault], length))
-            return fault;
-    return length == strlen("healthy") && !strncasecmp(word, "healthy", length) ? FAULT_NONE
-                                                                                : ABSENT;
-}
-
-/*
- * "inner_007" and "Outer race" name a fault; "inner and outer" does not. A class that vouches for a
- * machine is never guessed: "normal 2" is one, but "normal bearing, loose foot" is not.
- */
-static int fault_named_by(const char *text)
-{
-    int named = ABSENT;
-    for (int words = 0; *text; text++) {
-        size_t length = 0;
-        while (isalpha((unsigned char)text[length]) || (unsigned char)text[length] > 127)
-            length++;
-        if (length == 0)
-            continue;
-        int fault = fault_of_word(text, length);
-        if (words++ == 0)
-            named = fault;
-        else if (named == FAULT_NONE || (fault != ABSENT && fault != named))
-            return ABSENT;
-        text += length - 1;
-    }
-    return named;
-}
-
 static bool read_class(const struct table *table, size_t row, bool by_fault,
                        struct model_class *entry, struct bd_error *error)
 {
     const char *label = table_text(table, row, "label");
     const char *stated = table_text(table, row, "fault");
-    int named = fault_named_by(label);
-    int fault = *stated ? fault_named_by(stated) : named;
-    if (fault == ABSENT && *stated)
+    enum fault named = FAULT_NONE;
+    bool names_one = fault_from_label(label, &named);
+    enum fault fault = named;
+    if (*stated && !fault_from_label(stated, &fault))
         return bd_fail(error, "the fault \"%s\" is not normal, inner, outer, ball or cage", stated);
-    if (fault == ABSENT)
+    if (!*stated && !names_one)
         return bd_fail(error,
                        "the label \"%s\" names no fault: add a fault column that says normal, "
                        "inner, outer, ball or cage",
                        label);
-    if (named != ABSENT && named != fault)
+    if (names_one && named != fault)
         return bd_fail(error, "the label \"%s\" contradicts the fault \"%s\"", label, stated);
-    if (by_fault || !*label || fault_of_word(label, strlen(label)) == fault)
+    if (by_fault || !*label || strcasecmp(label, fault_names[fault]) == 0 ||
+        strcasecmp(label, "healthy") == 0)
         label = fault_names[fault];
     if (strcasecmp(label, "unknown") == 0)
         return bd_fail(error, "the label \"unknown\" is kept for signals that fit no class");
