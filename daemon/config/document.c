@@ -12,6 +12,8 @@
 /* A real configuration nests six deep. libyaml's time grows with the square of these three. */
 enum { MOST_DEPTH = 32, MOST_ANCHORS = 1000, MOST_ALIASES = 20000 };
 enum { MOST_LIST_ITEMS = 1000, MOST_TEXT_BYTES = 4096 };
+/* A mapping may merge one that merges another, and so on. */
+enum { MOST_MERGES = 8 };
 
 static const char MERGE_KEY[] = "<<";
 
@@ -149,8 +151,12 @@ static yaml_node_t *find_own(struct document *document, const yaml_node_t *mappi
 static yaml_node_t *find_merged(struct document *document, const yaml_node_t *mapping,
                                 const char *key)
 {
-    yaml_node_t *value = find_own(document, mapping, key);
-    return value ? value : find_own(document, find_own(document, mapping, MERGE_KEY), key);
+    yaml_node_t *value = NULL;
+    for (int merges = 0; mapping && !value && merges <= MOST_MERGES; merges++) {
+        value = find_own(document, mapping, key);
+        mapping = find_own(document, mapping, MERGE_KEY);
+    }
+    return value;
 }
 
 yaml_node_t *document_find(struct document *document, const yaml_node_t *mapping, const char *key)
@@ -258,7 +264,7 @@ static bool check_key(struct document *document, const char *key, const struct s
                    key, what, spelling.nearest);
 }
 
-static bool check_keys(struct document *document, const yaml_node_t *mapping, bool merged,
+static bool check_keys(struct document *document, const yaml_node_t *mapping, int merges,
                        const struct slots *slots, const char *const *others, const char *what)
 {
     if (mapping->type != YAML_MAPPING_NODE) {
@@ -276,11 +282,15 @@ static bool check_keys(struct document *document, const yaml_node_t *mapping, bo
             bd_explain(document->error, "\"%s\" is given twice", name);
             return document_blame(document, key);
         }
-        if (!merged && strcmp(name, MERGE_KEY) == 0) {
-            if (!check_keys(document, value, true, slots, others, what))
-                return false;
-        } else if (!check_key(document, name, slots, others, what)) {
+        if (strcmp(name, MERGE_KEY) != 0) {
+            if (!check_key(document, name, slots, others, what))
+                return document_blame(document, key);
+        } else if (merges == MOST_MERGES || !value || value->type != YAML_MAPPING_NODE) {
+            bd_explain(document->error, "<< takes one mapping, in a chain of at most %d",
+                       MOST_MERGES);
             return document_blame(document, key);
+        } else if (!check_keys(document, value, merges + 1, slots, others, what)) {
+            return false;
         }
     }
     return true;
@@ -289,7 +299,7 @@ static bool check_keys(struct document *document, const yaml_node_t *mapping, bo
 bool document_read(struct document *document, const yaml_node_t *mapping, struct slots *slots,
                    const char *const *others, const char *what)
 {
-    if (!check_keys(document, mapping, false, slots, others, what))
+    if (!check_keys(document, mapping, 0, slots, others, what))
         return false;
     for (struct slot *slot = slots->items; slot < slots->items + slots->count; slot++) {
         const yaml_node_t *node = document_find(document, mapping, slot->setting->name);

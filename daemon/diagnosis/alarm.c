@@ -165,7 +165,7 @@ enum alarm_change alarm_feed(struct alarm *alarm, const struct condition *condit
     if (found)
         alarm->clean_s = 0;
     if (weigh(alarm, condition, found, utc_us))
-        return alarm->shelved ? ALARM_CHANGED : ALARM_RAISED;
+        return ALARM_RAISED;
     if (found || !alarm->active || !speaks_for_clearing(alarm, condition))
         return change;
     alarm->clean_s += condition->seconds;

@@ -23,7 +23,7 @@ enum alarm_state {
 
 enum alarm_change {
     ALARM_UNCHANGED,
-    ALARM_RAISED, /* newly, or made worse: worth a capture */
+    ALARM_RAISED, /* newly, or made worse, even while shelved: worth a capture */
     ALARM_CHANGED,
 };
 

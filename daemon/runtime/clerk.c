@@ -70,6 +70,11 @@ bool clerk_add(struct clerk *clerk, void (*run)(void *job), void *job)
     return room;
 }
 
+double clerk_busy_s(const struct clerk *clerk)
+{
+    return thread_silent_s(&clerk->thread);
+}
+
 bool clerk_wait(struct clerk *clerk, double most_s)
 {
     uint64_t target = clerk->added;

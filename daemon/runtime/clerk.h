@@ -16,5 +16,9 @@ void clerk_destroy(struct clerk *clerk);
 /* Any thread. False if too many wait; the job is then still the caller's. */
 bool clerk_add(struct clerk *clerk, void (*run)(void *job), void *job);
 
+/* Any thread. How long the job in hand has taken so far; about a second at most if there is none.
+ */
+double clerk_busy_s(const struct clerk *clerk);
+
 /* Waits for every job added so far. False if that took over `most_s`. */
 bool clerk_wait(struct clerk *clerk, double most_s);

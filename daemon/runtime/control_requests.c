@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 /* A reply comes once the change is on the disk; a disk slower than this is not waited for. */
-static const double DISK_PATIENCE_S = 5;
+static const double DISK_PATIENCE_S = 3;
 /* A shelved alarm must come back: ISA-18.2 has no shelving for ever. */
 static const double LONGEST_SHELVING_S = 366 * 86400.0;
 static const double FASTEST_RPM = 200000;
@@ -149,17 +149,22 @@ static bool answer_for(const struct request *request, const struct verb *verb, s
                                             : json_array_append(results, result)) == 0;
 }
 
-/* A capture that the disk refused must not be reported as saved. */
+/* What the disk refused must not be reported as saved. */
 static bool settle(const struct request *request, const struct verb *verb)
 {
-    struct site *site = &request->runtime->site;
-    publisher_settle(&site->publisher, DISK_PATIENCE_S);
-    if (verb->answer != answer_capture && verb->answer != answer_reset)
+    if (verb->answer == answer_speed)
         return true;
-    if (!store_settle(site->store, DISK_PATIENCE_S))
-        return bd_fail(request->error, "the disk is slow, and it is not saved yet");
+    struct site *site = &request->runtime->site;
+    bool journalled = verb->answer == answer_ack || verb->answer == answer_shelve;
     enum store_part part = verb->answer == answer_capture ? STORE_CAPTURES : STORE_BASELINES;
-    return !problem_get(store_problem(site->store, part), request->error);
+    struct problem *problem =
+        journalled ? journal_problem(site->publisher.journal) : store_problem(site->store, part);
+    struct bd_error cause = {"the disk is too slow"};
+    bool in_time = journalled ? publisher_settle(&site->publisher, DISK_PATIENCE_S)
+                              : store_settle(site->store, DISK_PATIENCE_S);
+    return (in_time && !problem_get(problem, &cause)) ||
+           bd_fail(request->error, "done, but not stored yet, so a restart would undo it: %s",
+                   cause.text);
 }
 
 static bool answer(const struct request *request, const char *command, json_t *results)

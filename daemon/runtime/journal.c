@@ -1,5 +1,6 @@
 #include "runtime/journal.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"
@@ -13,24 +14,28 @@
 
 /* About 100 MB of events. Past it, on a disk that stays broken, events are only published. */
 enum { MOST_UNWRITTEN = 100000 };
+/* An alarm waits this long for the disk, and is then published without it. */
+static const double PATIENCE_S = 1;
 
 struct entry {
     uint64_t id;
     off_t offset;
-    size_t size;     /* with the line's end */
-    char *unwritten; /* the line, until it is on the disk */
+    size_t size; /* with the line's end */
+    char *line;  /* until it is both written and released */
+    double appended_s;
 };
 
 struct journal {
     char *path; /* NULL where nothing is stored */
     int file;
-    off_t size;
     struct problem problem;
 
     pthread_mutex_t lock; /* for what follows; never held while writing */
     struct entry *entries;
-    size_t count, room, written;
+    size_t count, room;
+    size_t tried, written, released; /* how many of the entries have got so far */
     uint64_t last_id;
+    off_t size; /* of the file, once all is written */
     json_t *latest;
 };
 
@@ -95,7 +100,7 @@ static bool load(struct journal *journal, struct bd_error *error)
     }
     if (good && ferror(lines))
         good = bd_fail(error, "cannot read %s: %s", journal->path, strerror(errno));
-    journal->written = journal->count;
+    journal->tried = journal->written = journal->released = journal->count;
     free(line);
     fclose(lines);
     return good;
@@ -121,8 +126,8 @@ void journal_close(struct journal *journal)
 {
     if (!journal)
         return;
-    for (size_t i = journal->written; i < journal->count; i++)
-        free(journal->entries[i].unwritten);
+    for (size_t i = 0; i < journal->count; i++)
+        free(journal->entries[i].line);
     if (journal->file >= 0)
         close(journal->file);
     json_decref(journal->latest);
@@ -138,67 +143,85 @@ void journal_skip_to(struct journal *journal, uint64_t id)
     pthread_mutex_unlock(&journal->lock);
 }
 
-static bool write_line(struct journal *journal, const char *line, size_t size)
+bool journal_append(struct journal *journal, const struct envelope *envelope, json_t *fields)
 {
-    errno = ENOSPC; /* what a short write means */
-    if (pwrite(journal->file, line, size, journal->size) == (ssize_t)size &&
-        fdatasync(journal->file) == 0)
-        return true;
-    struct bd_error error;
-    bd_explain(&error, "cannot write %s: %s", journal->path, strerror(errno));
-    problem_set(&journal->problem, error.text);
-    return false;
+    pthread_mutex_lock(&journal->lock);
+    bool room = journal->count - journal->written < MOST_UNWRITTEN;
+    if (room) {
+        json_object_set_new(fields, "id", json_integer((json_int_t)++journal->last_id));
+        char *text = message_text(envelope, fields);
+        add_entry(journal, (struct entry){.id = journal->last_id,
+                                          .offset = journal->size,
+                                          .size = strlen(text) + 1,
+                                          .line = memory_format("%s\n", text),
+                                          .appended_s = clock_monotonic_s()});
+        journal->size += (off_t)strlen(text) + 1;
+        free(text);
+    }
+    pthread_mutex_unlock(&journal->lock);
+    return room;
 }
 
-/* Only the appending thread changes entries, so it may read them without the lock. */
-void journal_retry(struct journal *journal)
+static void forget_line(struct entry *entry)
 {
-    for (; journal->written < journal->count; journal->written++) {
-        struct entry *entry = &journal->entries[journal->written];
-        if (!write_line(journal, entry->unwritten, entry->size))
-            return;
+    free(entry->line);
+    entry->line = NULL;
+}
+
+/* One sync serves them all. */
+static bool write_entries(struct journal *journal, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
         pthread_mutex_lock(&journal->lock);
-        free(entry->unwritten);
-        entry->unwritten = NULL;
-        entry->offset = journal->size;
+        struct entry entry = journal->entries[i];
         pthread_mutex_unlock(&journal->lock);
-        journal->size += (off_t)entry->size;
+        errno = ENOSPC; /* what a short write means */
+        if (pwrite(journal->file, entry.line, entry.size, entry.offset) != (ssize_t)entry.size)
+            return false;
     }
-    problem_clear(&journal->problem);
+    return first == end || fdatasync(journal->file) == 0;
 }
 
-char *journal_append(struct journal *journal, const struct envelope *envelope, json_t *fields,
-                     uint64_t *id)
+void journal_write(struct journal *journal)
 {
     pthread_mutex_lock(&journal->lock);
-    *id = ++journal->last_id;
+    size_t first = journal->written, end = journal->count;
     pthread_mutex_unlock(&journal->lock);
-    json_object_set_new(fields, "id", json_integer((json_int_t)*id));
-    char *text = message_text(envelope, fields);
-
-    /* Readers learn of the event only after the attempt to store it. */
-    struct entry entry = {
-        .id = *id, .size = strlen(text) + 1, .unwritten = memory_format("%s\n", text)};
-    journal_retry(journal);
-    bool stored = journal->path && journal->written == journal->count &&
-                  write_line(journal, entry.unwritten, entry.size);
-    bool kept = journal->path && !stored && journal->count - journal->written < MOST_UNWRITTEN;
-    if (!kept) {
-        free(entry.unwritten);
-        entry.unwritten = NULL;
-    }
+    bool stored = !journal->path || write_entries(journal, first, end);
     if (stored) {
-        entry.offset = journal->size;
-        journal->size += (off_t)entry.size;
-        journal->written++;
+        problem_clear(&journal->problem);
+    } else {
+        struct bd_error error;
+        bd_explain(&error, "cannot write %s: %s", journal->path, strerror(errno));
+        problem_set(&journal->problem, error.text);
     }
     pthread_mutex_lock(&journal->lock);
-    if (stored || kept)
-        add_entry(journal, entry);
-    json_t *event = json_loads(text, 0, NULL);
-    note_latest(journal, envelope->point, event);
-    json_decref(event);
+    journal->tried = MAX(journal->tried, end);
+    for (; stored && journal->written < end; journal->written++) {
+        if (journal->written < journal->released)
+            forget_line(&journal->entries[journal->written]);
+    }
     pthread_mutex_unlock(&journal->lock);
+}
+
+char *journal_release(struct journal *journal)
+{
+    pthread_mutex_lock(&journal->lock);
+    size_t next = journal->released;
+    bool overdue = next >= journal->tried && next < journal->count &&
+                   clock_monotonic_s() - journal->entries[next].appended_s > PATIENCE_S;
+    char *text = NULL;
+    if (next < journal->tried || overdue) {
+        struct entry *entry = &journal->entries[journal->released++];
+        text = memory_format("%.*s", (int)entry->size - 1, entry->line);
+        json_auto_t *event = json_loads(text, 0, NULL);
+        note_latest(journal, json_string_value(json_object_get(event, "point")), event);
+        if (next < journal->written)
+            forget_line(entry);
+    }
+    pthread_mutex_unlock(&journal->lock);
+    if (overdue)
+        problem_set(&journal->problem, "the disk is too slow, and an alarm is not stored yet");
     return text;
 }
 
@@ -211,21 +234,21 @@ char *journal_next(struct journal *journal, uint64_t *id)
 {
     pthread_mutex_lock(&journal->lock);
     size_t low = 0;
-    for (size_t high = journal->count; low < high;) {
+    for (size_t high = journal->released; low < high;) {
         size_t middle = (low + high) / 2;
         if (journal->entries[middle].id > *id)
             high = middle;
         else
             low = middle + 1;
     }
-    struct entry entry = low < journal->count ? journal->entries[low] : (struct entry){0};
+    struct entry entry = low < journal->released ? journal->entries[low] : (struct entry){0};
     char *text = entry.size ? memory_new(entry.size, 1) : NULL;
-    if (text && entry.unwritten)
-        memcpy(text, entry.unwritten, entry.size - 1);
+    if (text && entry.line)
+        memcpy(text, entry.line, entry.size - 1);
     pthread_mutex_unlock(&journal->lock);
     if (!text)
         return NULL;
-    if (!entry.unwritten &&
+    if (!entry.line &&
         pread(journal->file, text, entry.size - 1, entry.offset) != (ssize_t)entry.size - 1) {
         free(text);
         return NULL;

@@ -1,6 +1,6 @@
 /*
  * Every alarm event ever published, in state_dir/alarms.jsonl: one message a line. It is what makes
- * alarms survive a restart, and what a sink catches up from. Any thread may read; one may append.
+ * alarms survive a restart, and what a sink catches up from. Any thread may call; one may write.
  */
 #pragma once
 
@@ -18,13 +18,20 @@ void journal_close(struct journal *journal);
 void journal_skip_to(struct journal *journal, uint64_t id);
 
 /*
- * Numbers an event, makes it durable and returns its text, which the caller frees. If the disk
- * fails, the event is kept in memory and `journal_problem` stands until `journal_retry` succeeds.
+ * An event is appended in memory, then written, then released for publishing. Appending numbers
+ * it, and fails only if a disk that stays broken has left too many unwritten.
  */
-char *journal_append(struct journal *journal, const struct envelope *envelope, json_t *fields,
-                     uint64_t *id);
-void journal_retry(struct journal *journal);
+bool journal_append(struct journal *journal, const struct envelope *envelope, json_t *fields);
+
+/* Makes what was appended durable. If the disk fails, `journal_problem` stands until it works. */
+void journal_write(struct journal *journal);
 struct problem *journal_problem(struct journal *journal);
+
+/*
+ * The text of the next event that is due: it is durable, or the disk has failed or is too slow to
+ * wait for. Readers see it from then on. NULL if there is none; the caller frees it.
+ */
+char *journal_release(struct journal *journal);
 
 /* The text of the first event after `*id`, and its number; or NULL. The caller frees it. */
 char *journal_next(struct journal *journal, uint64_t *id);

@@ -199,6 +199,15 @@ static size_t take_samples(struct point *point, const struct chunk *chunk, size_
     return count;
 }
 
+/* What a live device made between its old source's last chunk and its new source's first. */
+static uint64_t lost_in_reload(const struct point *point, const struct chunk *chunk)
+{
+    if (!point->new_feed || !chunk->restarted || !chunk->live || point->arrived_s == 0)
+        return 0;
+    double made = (chunk->arrived_s - point->arrived_s) * chunk->stream.rate_hz;
+    return (uint64_t)fmax(made - (double)chunk->count, 1);
+}
+
 static void take_chunk(struct point *point, const struct chunk *chunk,
                        const struct worker_tools *tools)
 {
@@ -211,11 +220,13 @@ static void take_chunk(struct point *point, const struct chunk *chunk,
     }
     if (restarted)
         start_stream(point, chunk);
+    uint64_t lost = chunk->lost + lost_in_reload(point, chunk);
     point->new_feed = false;
-    point->counts.gaps += chunk->lost > 0;
-    point->counts.lost += chunk->lost;
-    point->stream_samples += chunk->lost;
-    point->lost_before_second += chunk->lost;
+    point->arrived_s = chunk->live ? chunk->arrived_s : 0;
+    point->counts.gaps += lost > 0;
+    point->counts.lost += lost;
+    point->stream_samples += lost;
+    point->lost_before_second += lost;
     point->wrong_rate_hz = chunk->wrong_rate_hz;
     point->silent = false;
     for (size_t first = 0; first < chunk->count;) {
@@ -231,7 +242,8 @@ static bool watch_silence(struct point *point, double now_s, const struct worker
     bool stopped = now_s - point->fed_s > SILENCE_S;
     bool due = point->silent ? now_s - point->judged_s >= 1
                              : stopped || now_s - point->judged_s > UNJUDGED_S;
-    if (!due || (point->feed->replayed && !point->ended))
+    bool missed = point->ended ? point->verdicts.site->streaming : !point->feed->replayed;
+    if (!due || !missed)
         return false;
     if (stopped && !point->silent)
         end_stretch(point, tools);

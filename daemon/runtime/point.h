@@ -46,6 +46,7 @@ struct point {
     uint64_t lost_before_second;
 
     double fed_s, judged_s; /* monotonic: the last chunk, and the last condition */
+    double arrived_s;       /* when its source read that chunk, if live; or zero */
     bool silent;
 };
 

@@ -1,24 +1,18 @@
 #include "runtime/publisher.h"
 
 #include "base/log.h"
-#include "base/memory.h"
 
 #include <stdlib.h>
 
-/* Every alarm of the most points can change several times while the disk hesitates. */
-enum { MOST_WAITING_ALARMS = 8 * MOST_POINTS };
-
-struct alarm_job {
-    struct publisher *publisher;
-    struct envelope envelope;
-    json_t *fields;
-};
+/* A write that is under way, and one for all that comes meanwhile. */
+enum { MOST_JOURNAL_JOBS = 2 };
 
 bool publisher_open(struct publisher *publisher, const char *state_dir, struct bd_error *error)
 {
+    pthread_mutex_init(&publisher->releasing, NULL);
     publisher->journal = journal_open(state_dir, error);
     if (publisher->journal && state_dir)
-        publisher->clerk = clerk_create("journal", MOST_WAITING_ALARMS);
+        publisher->clerk = clerk_create("journal", MOST_JOURNAL_JOBS);
     return publisher->journal;
 }
 
@@ -86,12 +80,19 @@ static bool change_to(struct publisher *publisher, struct config *config, struct
 bool publisher_set_sinks(struct publisher *publisher, struct config *config, struct config *old,
                          struct bd_error *error)
 {
-    if (change_to(publisher, config, error))
+    for (size_t i = 0; i < publisher->sink_count; i++) {
+        const struct sink *sink = publisher->sinks[i];
+        if (!has_same(config, sink) && sink_is_stuck(sink))
+            return bd_fail(error, "the %s sink is stuck and cannot be closed: try again later",
+                           sink_settings(sink)->name);
+    }
+    struct bd_error refusal, loss;
+    if (change_to(publisher, config, &refusal))
         return true;
-    struct bd_error return_error;
-    if (old && !change_to(publisher, old, &return_error))
-        log_line(BD_ERROR, "cannot open a sink again: %s", return_error.text);
-    return false;
+    if (old && !change_to(publisher, old, &loss))
+        return bd_fail(error, "%s. It lacks a sink until the next reload: %s", refusal.text,
+                       loss.text);
+    return bd_fail(error, "%s", refusal.text);
 }
 
 static void send_to_all(struct publisher *publisher, const struct bd_message *message)
@@ -121,33 +122,39 @@ static void send_text(struct publisher *publisher, const struct envelope *envelo
     free(text);
 }
 
-static void journal_then_send(void *argument)
+static void release_alarms(struct publisher *publisher)
 {
-    struct alarm_job *job = argument;
-    uint64_t id = 0;
-    char *text = journal_append(job->publisher->journal, &job->envelope, job->fields, &id);
-    send_text(job->publisher, &job->envelope, text, id);
-    publisher_wake(job->publisher);
-    json_decref(job->fields);
-    free(job);
+    pthread_mutex_lock(&publisher->releasing);
+    for (char *text; (text = journal_release(publisher->journal));) {
+        json_auto_t *event = json_loads(text, 0, NULL);
+        struct envelope envelope;
+        message_parse(event, BD_ALARM, &envelope);
+        send_text(publisher, &envelope, text,
+                  (uint64_t)json_integer_value(json_object_get(event, "id")));
+        publisher_wake(publisher);
+    }
+    pthread_mutex_unlock(&publisher->releasing);
+}
+
+static void write_alarms(void *argument)
+{
+    struct publisher *publisher = argument;
+    journal_write(publisher->journal);
+    release_alarms(publisher);
 }
 
 void publish(struct publisher *publisher, const struct envelope *envelope, json_t *fields)
 {
-    if (envelope->type == BD_ALARM) {
-        struct alarm_job *job = memory_new(1, sizeof *job);
-        *job = (struct alarm_job){publisher, *envelope, fields};
-        if (!publisher->clerk) {
-            journal_then_send(job);
-            return;
-        }
-        if (clerk_add(publisher->clerk, journal_then_send, job))
-            return;
-        log_line(BD_ERROR, "the disk is stuck: an alarm of %s is published but not stored",
-                 envelope->point);
-        free(job);
+    bool alarm = envelope->type == BD_ALARM;
+    if (!alarm || !journal_append(publisher->journal, envelope, fields)) {
+        if (alarm)
+            log_line(BD_ERROR, "an alarm of %s is published but not stored", envelope->point);
+        send_text(publisher, envelope, message_text(envelope, fields), 0);
+    } else if (publisher->clerk) {
+        clerk_add(publisher->clerk, write_alarms, publisher);
+    } else {
+        write_alarms(publisher);
     }
-    send_text(publisher, envelope, message_text(envelope, fields), 0);
     json_decref(fields);
 }
 
@@ -162,16 +169,12 @@ bool publisher_settle(struct publisher *publisher, double most_s)
     return !publisher->clerk || clerk_wait(publisher->clerk, most_s);
 }
 
-static void retry_journal(void *journal)
-{
-    journal_retry(journal);
-}
-
 void publisher_tick(struct publisher *publisher)
 {
     struct bd_error sentence;
-    if (publisher->clerk && problem_get(journal_problem(publisher->journal), &sentence))
-        clerk_add(publisher->clerk, retry_journal, publisher->journal);
+    release_alarms(publisher);
+    if (problem_get(journal_problem(publisher->journal), &sentence))
+        clerk_add(publisher->clerk, write_alarms, publisher);
 }
 
 bool publisher_is_behind(const struct publisher *publisher)

@@ -12,15 +12,15 @@ struct publisher {
     size_t sink_count;
     uint64_t dropped_earlier; /* by sinks that are gone */
     struct journal *journal;
-    struct clerk *clerk; /* writes the journal; NULL where nothing is stored */
+    struct clerk *clerk;       /* writes the journal; NULL where nothing is stored */
+    pthread_mutex_t releasing; /* keeps alarms in order */
 };
 
 /* `state_dir` may be NULL. There are no sinks until `publisher_set_sinks`. */
 bool publisher_open(struct publisher *publisher, const char *state_dir, struct bd_error *error);
 void publisher_close(struct publisher *publisher);
 
-/* Takes the sinks of `config`, keeping those that are the same. On failure it returns to `old`'s.
- */
+/* Takes the sinks of `config`, keeping those that are the same, or else returns to `old`'s. */
 bool publisher_set_sinks(struct publisher *publisher, struct config *config, struct config *old,
                          struct bd_error *error);
 
@@ -33,10 +33,10 @@ void publish(struct publisher *publisher, const struct envelope *envelope, json_
 /* Makes the sinks write what has been published. Waking costs, so do it once for many messages. */
 void publisher_wake(struct publisher *publisher);
 
-/* Waits until earlier alarms are durable and published. False if that took over `most_s`. */
+/* Waits until the disk has been given earlier alarms. False if that took over `most_s`. */
 bool publisher_settle(struct publisher *publisher, double most_s);
 
-/* Main thread, now and then: stores alarms that a failed disk refused. */
+/* Several times a second: publishes alarms that a slow disk holds up, and retries a failed one. */
 void publisher_tick(struct publisher *publisher);
 
 bool publisher_is_behind(const struct publisher *publisher);

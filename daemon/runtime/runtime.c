@@ -251,6 +251,15 @@ void runtime_stop(struct runtime *runtime, void (*last_words)(struct runtime *ru
         store_close(site->store);
 }
 
+void runtime_tick(struct runtime *runtime)
+{
+    bool streaming = false;
+    for (size_t i = 0; i < runtime->assembly.config->source_count; i++)
+        streaming |= !source_has_ended(runtime->assembly.sources[i]);
+    runtime->site.streaming = streaming;
+    publisher_tick(&runtime->site.publisher);
+}
+
 bool runtime_has_ended(const struct runtime *runtime)
 {
     for (size_t i = 0; i < runtime->assembly.point_count; i++) {
@@ -272,12 +281,9 @@ bool runtime_check_points(struct runtime *runtime, struct bd_error *error)
 
 double runtime_silent_s(const struct runtime *runtime)
 {
-    const struct publisher *publisher = &runtime->site.publisher;
     double silent_s = workers_silent_s(runtime->workers);
     for (size_t i = 0; i < runtime->assembly.config->source_count; i++)
         silent_s = fmax(silent_s, source_silent_s(runtime->assembly.sources[i]));
-    for (size_t i = 0; i < publisher->sink_count; i++)
-        silent_s = fmax(silent_s, sink_silent_s(publisher->sinks[i]));
     return silent_s;
 }
 

@@ -42,13 +42,19 @@ bool runtime_reload(struct runtime *runtime, struct config *config, struct bd_er
  */
 void runtime_stop(struct runtime *runtime, void (*last_words)(struct runtime *runtime));
 
+/* The daemon calls this several times a second. */
+void runtime_tick(struct runtime *runtime);
+
 /* Whether every source has ended, and the sinks have taken all of it. */
 bool runtime_has_ended(const struct runtime *runtime);
 
 /* False, with the reason, if a source or a point's model is failing. */
 bool runtime_check_points(struct runtime *runtime, struct bd_error *error);
 
-/* The longest that a thread of the pipeline has gone without progress, in seconds. */
+/*
+ * The longest that a source or worker has gone without progress, in seconds. A stuck sink or disk
+ * does not count: a restart would not mend it, and would silence the other sinks.
+ */
 double runtime_silent_s(const struct runtime *runtime);
 
 /* Letter case does not matter. NULL, with the nearest name in `error`, if there is none. */

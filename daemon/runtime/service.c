@@ -70,13 +70,13 @@ static void feed_watchdog(struct service *service)
 static void tick(struct service *service)
 {
     struct runtime *runtime = &service->runtime;
+    runtime_tick(runtime);
     double now_s = clock_monotonic_s();
     if (now_s >= service->watchdog_s) {
         feed_watchdog(service);
         service->watchdog_s = now_s + service->watchdog_every_s;
     }
     if (now_s >= service->status_s) {
-        publisher_tick(&runtime->site.publisher);
         store_tick(runtime->site.store);
         struct status_totals totals = status_publish(runtime);
         sd_notifyf(0, "STATUS=%zu points, %zu degraded, %zu alarms standing",

@@ -200,17 +200,17 @@ uint64_t sink_dropped(const struct sink *sink)
     return sink->dropped;
 }
 
-double sink_silent_s(const struct sink *sink)
+bool sink_is_stuck(const struct sink *sink)
 {
-    return thread_silent_s(&sink->thread);
+    return thread_silent_s(&sink->thread) > STALLED_S;
 }
 
 bool sink_problem(struct sink *sink, struct bd_error *sentence)
 {
-    if (sink_silent_s(sink) < STALLED_S)
+    if (!sink_is_stuck(sink))
         return problem_get(&sink->problem, sentence);
     bd_explain(sentence, "%s: it has been stuck for %.0f s", sink->problem.part,
-               sink_silent_s(sink));
+               thread_silent_s(&sink->thread));
     return true;
 }
 

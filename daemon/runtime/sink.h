@@ -25,6 +25,6 @@ bool sink_is_behind(const struct sink *sink);
 bool sink_is_idle(const struct sink *sink);
 
 uint64_t sink_dropped(const struct sink *sink);
-double sink_silent_s(const struct sink *sink);
+bool sink_is_stuck(const struct sink *sink);
 bool sink_problem(struct sink *sink, struct bd_error *sentence);
 const struct plugin_config *sink_settings(const struct sink *sink);

@@ -38,6 +38,7 @@ struct source {
     struct thread thread;
     struct bell bell;
     struct problem problem;
+    atomic_bool ended;
 
     struct bd_channel *channels;
     size_t channel_count;
@@ -223,6 +224,7 @@ static void *acquire(void *argument)
         if (!thread_beat(&source->thread))
             return NULL;
     }
+    source->ended = true;
     for (size_t i = 0; i < source->settings->point_count; i++)
         send_chunk(source, &source->outlets[i], &(struct chunk){.ended = true}, NULL, 0);
     bell_ring(source->workers, 1);
@@ -308,6 +310,11 @@ const struct plugin_config *source_settings(const struct source *source)
 struct feed *source_feed(struct source *source, size_t point)
 {
     return &source->outlets[point].feed;
+}
+
+bool source_has_ended(const struct source *source)
+{
+    return source->ended;
 }
 
 double source_silent_s(const struct source *source)

@@ -25,5 +25,7 @@ void source_destroy(struct source *source);
 const struct plugin_config *source_settings(const struct source *source);
 struct feed *source_feed(struct source *source, size_t point);
 
+bool source_has_ended(const struct source *source);
+
 /* Seconds since the thread last made progress. Waiting for an absent sensor is progress. */
 double source_silent_s(const struct source *source);

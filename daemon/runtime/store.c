@@ -15,6 +15,9 @@
 
 /* A job holds a capture's samples, so this bounds what a stuck disk can cost: 200 MB by default. */
 enum { MOST_JOBS = 256, MOST_BASELINE_BYTES = 4 << 20 };
+/* Captures that wait for a full or failed disk. */
+enum { MOST_HELD = 128 };
+static const double STUCK_S = 5;
 
 struct store {
     char *state_dir;
@@ -26,6 +29,9 @@ struct store {
     pthread_mutex_t saving;
     json_t *unsaved; /* baselines as text, by point; under `saving` */
     atomic_bool save_queued;
+    struct capture_job *held[MOST_HELD]; /* the clerk's */
+    atomic_size_t held_count;
+    atomic_bool retry_queued;
 };
 
 struct capture_job {
@@ -67,6 +73,7 @@ struct store *store_open(const char *state_dir, struct publisher *publisher, str
     pthread_mutex_init(&store->saving, NULL);
     problem_init(&store->problems[STORE_BASELINES], "saving baselines");
     problem_init(&store->problems[STORE_CAPTURES], "saving captures");
+    problem_init(&store->problems[STORE_DISK], "the disk of state_dir");
     store->clerk = clerk_create("store", MOST_JOBS);
     return store;
 }
@@ -132,14 +139,11 @@ static void write_baselines(void *argument)
     pthread_mutex_unlock(&store->saving);
 }
 
-void store_tick(struct store *store)
+/* `run` clears `queued` when it starts. */
+static void queue_once(struct store *store, atomic_bool *queued, void (*run)(void *store))
 {
-    pthread_mutex_lock(&store->saving);
-    bool waiting = json_object_size(store->unsaved) > 0;
-    pthread_mutex_unlock(&store->saving);
-    if (waiting && !atomic_exchange(&store->save_queued, true) &&
-        !clerk_add(store->clerk, write_baselines, store))
-        store->save_queued = false;
+    if (!atomic_exchange(queued, true) && !clerk_add(store->clerk, run, store))
+        *queued = false;
 }
 
 void store_save_baseline(struct store *store, const char *point, json_t *baseline)
@@ -150,7 +154,7 @@ void store_save_baseline(struct store *store, const char *point, json_t *baselin
     json_object_set_new(store->unsaved, point, json_string(text));
     pthread_mutex_unlock(&store->saving);
     free(text);
-    store_tick(store);
+    queue_once(store, &store->save_queued, write_baselines);
 }
 
 static void release_capture(struct capture_job *job)
@@ -176,8 +180,10 @@ static void write_capture(void *argument)
     struct store *store = job->store;
     const char *name = json_string_value(json_object_get(job->description, "name"));
     struct bd_error error;
-    bool done = capture_write(store->state_dir, job->description, job->samples, job->count, &error);
-    if (done) {
+    bool written =
+        capture_write(store->state_dir, job->description, job->samples, job->count, &error);
+    bool done = written;
+    if (written) {
         announce_capture(job);
         pthread_mutex_lock(&store->pruning);
         done = capture_prune(store->state_dir, job->folder_bytes, name, &error);
@@ -187,7 +193,36 @@ static void write_capture(void *argument)
         problem_clear(&store->problems[STORE_CAPTURES]);
     else
         problem_set(&store->problems[STORE_CAPTURES], error.text);
-    release_capture(job);
+    /* Of the scheduled ones, one is enough to show when the disk works again. */
+    const char *trigger = json_string_value(json_object_get(job->description, "trigger"));
+    if (!written && store->held_count < (strcmp(trigger, "schedule") == 0 ? 1 : MOST_HELD))
+        store->held[store->held_count++] = job;
+    else
+        release_capture(job);
+}
+
+/* Newest first, until one fails again. */
+static void write_held(void *argument)
+{
+    struct store *store = argument;
+    store->retry_queued = false;
+    for (size_t left = store->held_count; left > 0 && store->held_count == left; left--)
+        write_capture(store->held[--store->held_count]);
+}
+
+void store_tick(struct store *store)
+{
+    pthread_mutex_lock(&store->saving);
+    bool waiting = json_object_size(store->unsaved) > 0;
+    pthread_mutex_unlock(&store->saving);
+    if (waiting)
+        queue_once(store, &store->save_queued, write_baselines);
+    if (store->held_count > 0)
+        queue_once(store, &store->retry_queued, write_held);
+    if (clerk_busy_s(store->clerk) > STUCK_S)
+        problem_set(&store->problems[STORE_DISK], "it is stuck, and baselines and captures wait");
+    else
+        problem_clear(&store->problems[STORE_DISK]);
 }
 
 void store_save_capture(struct store *store, const struct envelope *envelope, json_t *description,
@@ -229,6 +264,8 @@ void store_drain(struct store *store)
 
 void store_close(struct store *store)
 {
+    while (store->held_count > 0)
+        release_capture(store->held[--store->held_count]);
     json_decref(store->unsaved);
     close(store->lock_file);
     free(store->state_dir);

@@ -23,7 +23,8 @@ bool store_load_baseline(struct store *store, const char *point, json_t **baseli
 /* Takes over `baseline`, and keeps trying until it is written or replaced. */
 void store_save_baseline(struct store *store, const char *point, json_t *baseline);
 
-/* Takes over `description` and `samples`. Once they are written, it publishes `envelope`. */
+/* Takes over `description` and `samples`. Once they are written, it publishes `envelope`. An
+ * alarm's capture waits for a failed disk. */
 void store_save_capture(struct store *store, const struct envelope *envelope, json_t *description,
                         float *samples, size_t count, int64_t folder_bytes);
 
@@ -34,8 +35,8 @@ bool store_label_capture(struct store *store, const char *name, const char *labe
 /* Waits for what was saved so far. False if that took over `most_s`. */
 bool store_settle(struct store *store, double most_s);
 
-/* Now and then: tries again what a failed disk refused. */
+/* Now and then: tries again what a failed disk refused, and notices a stuck one. */
 void store_tick(struct store *store);
 
-enum store_part { STORE_BASELINES, STORE_CAPTURES, STORE_PARTS };
+enum store_part { STORE_BASELINES, STORE_CAPTURES, STORE_DISK, STORE_PARTS };
 struct problem *store_problem(struct store *store, enum store_part part);

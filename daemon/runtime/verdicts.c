@@ -31,9 +31,10 @@ static void load_baseline(struct verdicts *verdicts, json_t *learned)
         (!saved || monitor_baseline_import(verdicts->monitor, saved, &error)))
         return;
     struct bd_error advice;
-    bd_explain(&advice,
-               "%s. Restore the file, or learn anew with: bearingctl baseline '%s' --reset",
-               error.text, point);
+    bd_explain(
+        &advice,
+        "%s. Restore the file and reload, or learn anew with: bearingctl baseline '%s' --reset",
+        error.text, point);
     problem_set(&verdicts->baseline_problem, advice.text);
     monitor_destroy(verdicts->monitor);
     create_monitor(verdicts);
@@ -96,7 +97,7 @@ bool verdicts_configure(struct verdicts *verdicts, const struct point_config *co
     const struct geometry *b = &config->geometry;
     bool same = settings_equal(monitor_point_keys, &verdicts->config->monitor, &config->monitor) &&
                 a->bpfo == b->bpfo && a->bpfi == b->bpfi && a->bsf == b->bsf && a->ftf == b->ftf;
-    if (same) {
+    if (same && !baseline_is_unusable(verdicts)) {
         verdicts->config = config;
         return false;
     }

@@ -8,10 +8,13 @@
 #include "diagnosis/monitor.h"
 #include "runtime/recorder.h"
 
+#include <stdatomic.h>
+
 /* What every point shares. */
 struct site {
     struct publisher publisher;
-    struct store *store; /* NULL where nothing is stored */
+    struct store *store;   /* NULL where nothing is stored */
+    atomic_bool streaming; /* a source of the daemon goes on, so that an ended one is a fault */
     /* Optional: sees each condition, from whichever thread made it. */
     void (*observe)(void *observer, const struct condition *condition, double offset_s);
     void *observer;

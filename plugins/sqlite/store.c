@@ -31,10 +31,10 @@ static const char *const statement_sql[STATEMENT_COUNT] = {
     [FIND_POINT] = "SELECT id FROM points WHERE name = ?",
     [ADD_POINT] = "INSERT INTO points (name) VALUES (?)",
     [ADD_MESSAGE] = "INSERT INTO intake VALUES (?, ?, ? / 1e6, ? / 1e6, ?)",
-    [ADD_RUN] = "INSERT INTO label_runs"
-                " VALUES (nullif(?, 0), (SELECT served_s FROM progress), ?, ? / 1e6, ?, ?, ?, ?)"
-                " ON CONFLICT DO UPDATE SET span_ms = excluded.span_ms,"
-                " windows = excluded.windows, confidence_permille = excluded.confidence_permille",
+    [ADD_RUN] = ("INSERT INTO label_runs"
+                 " VALUES (nullif(?, 0), (SELECT served_s FROM progress), ?, ? / 1e6, ?, ?, ?, ?)"
+                 " ON CONFLICT DO UPDATE SET span_ms = excluded.span_ms,"
+                 " windows = excluded.windows, confidence_permille = excluded.confidence_permille"),
     [ADD_SERVICE] = "UPDATE progress SET served_s = served_s + ?",
 };
 

@@ -14,7 +14,7 @@ enum store_result {
 struct store;
 
 /* Opens the database, making it if need be. `path` must outlive the store. */
-enum store_result store_open(const char *path, struct store **store, struct bd_error *error);
+enum store_result store_open(const char *path, struct store **opened, struct bd_error *error);
 
 /* Marks every point's condition as no longer current, and closes. */
 void store_close(struct store *store);

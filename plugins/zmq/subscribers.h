@@ -14,7 +14,7 @@ struct subscribers *subscribers_create(const struct bd_host *host, void *context
                                        size_t most, struct bd_error *error);
 
 /* Takes note of new connections and subscriptions. Never blocks. */
-void subscribers_check(struct subscribers *subscribers);
+void subscribers_check(struct subscribers *self);
 
 /* Comes before the socket is closed. */
-void subscribers_destroy(struct subscribers *subscribers);
+void subscribers_destroy(struct subscribers *self);

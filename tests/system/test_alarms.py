@@ -44,6 +44,14 @@ def test_an_acknowledged_alarm_and_its_shelving_survive_a_kill(tmp_path):
         "unacknowledged", "acknowledged", "shelved", "unacknowledged"]
 
 
+def test_an_alarm_that_comes_while_shelved_keeps_its_evidence(tmp_path):
+    with Simulator() as sim, Daemon(tmp_path, [sim.source(PUMP)]) as daemon:
+        daemon.ctl("shelve", "pump", "--for", "1h")
+        sim.set(fault="outer")
+        hidden = daemon.heard.wait("alarm", state="shelved", active=True)
+        daemon.heard.wait("capture", name=hidden["capture"])
+
+
 def test_a_capture_holds_the_very_samples_and_gives_the_finding_again(tmp_path):
     path = simulated_recording(tmp_path / "run.wav", 40, "--fault", "inner", "--fault-at", 25)
     with Daemon(tmp_path, replay(path, alarm_delay=5, model="demo")) as daemon:
@@ -122,6 +130,14 @@ def test_an_unusable_baseline_is_kept_and_reported_until_reset(tmp_path, content
         daemon.start()
         daemon.ctl("baseline", "pump", "--reset")
         daemon.heard.wait("condition", state="normal")
+        daemon.stop()
+
+        backup = saved.read_text()
+        saved.write_text(content)
+        daemon.start()
+        saved.write_text(backup)
+        assert daemon.reload()
+        assert not daemon.ctl_json("status")[0]["problems"]
 
 
 def test_speed_comes_by_command_or_from_a_tachometer(tmp_path):

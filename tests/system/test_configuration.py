@@ -33,7 +33,8 @@ def check(folder, content, expect):
     GOOD.replace('"6205"', "6205").replace("model: cwru", "model: "),
     GOOD.replace("test-rig-de", "Lüfter 2 (Süd)"),
     GOOD.replace("- {name", "- &pump {name").replace(
-        "sinks:", "      - {<<: *pump, name: other, channel: accel_y}\nsinks:"),
+        "sinks:", "      - &other {<<: *pump, name: other, channel: accel_y}\n"
+                  "      - {<<: *other, name: third}\nsinks:"),
 ], ids=range(10))
 def test_accepts(tmp_path, content):
     assert check(tmp_path, content, expect=0) == ""
@@ -46,6 +47,7 @@ def test_accepts(tmp_path, content):
     ("state_dir", "statedir", r':1: .*"state_dir"'),
     ("bind:", "allowed_keys: [], bind:", r":10: allowed_keys is empty"),
     ("bind:", "allowed_keys: , bind:", r":10: allowed_keys is empty"),
+    ("- {name", "- &self {<<: *self, name", r":8: .*chain of at most 8"),
     ("bind", "bnd", r':10: .*"bind"'),
     ("12000", "fast", r':6: rate_hz: "fast" is not a number'),
     ("12000", "12,000", r":6: .*ambiguous"),

@@ -2,14 +2,13 @@
 import errno
 import os
 import random
-import shutil
 import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -18,6 +17,7 @@ import pytest
 from daemon import Daemon
 from machines import machine, stop_promptly, toggle_shelving, wait_for_problem
 from programs import run, wait_for
+from simulator import Simulator
 
 NOBODY = 65534
 
@@ -157,10 +157,13 @@ def fill_the_disk(folder):
             (daemon.state / "ballast").write_bytes(bytes(16 << 20))
         assert failure.value.errno == errno.ENOSPC
         wait_for_problem(daemon, "disk is full")
-        events = toggle_shelving(daemon, 2)
+        for request in ("shelve", "pump", "--for", "1h"), ("capture", "pump"):
+            assert "not stored yet" in daemon.ctl(*request, expect=1).stderr
+        shelved = daemon.heard.wait("alarm", state="shelved")
         daemon.heard.wait("label", new=True)
         (daemon.state / "ballast").unlink()
-        wait_for_recovery(daemon, events)
+        wait_for_recovery(daemon, [shelved["id"]])
+        assert [capture["trigger"] for capture in daemon.ctl_json("capture")] == ["request"]
     assert daemon.query("PRAGMA integrity_check") == [{"integrity_check": "ok"}]
     (stored,) = daemon.query("SELECT sum(windows) AS n FROM labels")
     assert stored["n"] == daemon.heard.of("label")[-1]["seq"]
@@ -188,20 +191,47 @@ def test_on_a_disk_of_its_own(tmp_path, scenario):
     subprocess.run([*private, sys.executable, __file__, scenario, tmp_path], check=True)
 
 
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("strace"), reason="needs strace, to slow the disk down")
-def test_a_slow_disk_holds_up_nothing_else(tmp_path):
+@contextmanager
+def slowed(daemon, name, call, seconds):
+    """Delays one system call of the daemon, on one file."""
+    command = ["strace", "-f", "-o/dev/null", f"-p{daemon.process.pid}", f"-P{daemon.state / name}",
+               f"-etrace={call}", f"-einject={call}:delay_enter={seconds}s"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as brake:
+        try:
+            if "attached" not in brake.stderr.readline():
+                pytest.skip("needs leave to trace a process")
+            yield
+        finally:
+            brake.terminate()
+
+
+def test_a_slow_database_holds_up_nothing_else(tmp_path):
     with Daemon(tmp_path, [machine(tmp_path, model="demo")]) as daemon:
-        with subprocess.Popen(["strace", "-qqf", "-o/dev/null", f"-p{daemon.process.pid}",
-                               f"-P{daemon.state}/bearingd.db-wal", "-etrace=pwrite64",
-                               "-einject=pwrite64:delay_enter=2s"]) as brake:
-            try:
-                wait_for_problem(daemon, "stuck")
-                events = toggle_shelving(daemon, 1)
-                daemon.heard.wait("label", new=True)
-            finally:
-                brake.terminate()
+        with slowed(daemon, "bearingd.db-wal", "pwrite64", 2):
+            wait_for_problem(daemon, "stuck")
+            events = toggle_shelving(daemon, 1)
+            daemon.heard.wait("label", new=True)
+            daemon.config["sinks"].pop()
+            assert not daemon.reload()
+        daemon.config["sinks"].append({"plugin": "sqlite"})
+        assert daemon.reload()
         wait_for_recovery(daemon, events)
+
+
+def test_a_stuck_journal_hides_no_alarm(tmp_path):
+    with Simulator() as sim:
+        source = sim.source({"name": "pump", "rpm": 1800, "bearing": "6205", "alarm_delay": 1})
+        with Daemon(tmp_path, [source]) as daemon:
+            with slowed(daemon, "alarms.jsonl", "fdatasync", 600):
+                sim.set(fault="outer")
+                raised = daemon.heard.wait("alarm", fault="outer")
+                assert wait_for_problem(daemon, "too slow")["alarms"][0]["id"] == raised["id"]
+                assert "not stored yet" in daemon.ctl("ack", "pump", expect=1).stderr
+                acknowledged = daemon.heard.wait("alarm", state="acknowledged")
+            wait_for_recovery(daemon, [raised["id"], acknowledged["id"]])
+            daemon.kill()
+            daemon.start()
+            assert daemon.ctl_json("alarms")[0]["state"] == "acknowledged"
 
 
 @pytest.mark.parametrize("first_bad_byte", [0, 8192], ids=["header", "tables"])

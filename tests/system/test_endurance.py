@@ -40,7 +40,7 @@ def test_a_stepped_clock_moves_the_times_and_makes_no_gap(tmp_path):
                 datetime.fromisoformat(condition["time"]).timestamp() - time.time() - days * 86400
             ) < 3, new=True)
     conditions = daemon.heard.of("condition")
-    assert [condition["offset_s"] for condition in conditions] == list(range(1, len(conditions) + 1))
+    assert [each["offset_s"] for each in conditions] == list(range(1, len(conditions) + 1))
     assert daemon.heard.of("status")[-1]["counters"]["gaps"] == 0
     assert len(daemon.query("SELECT * FROM conditions")) == len(conditions)
 
@@ -75,7 +75,8 @@ def test_half_an_hour_of_32_points_with_random_faults(tmp_path):
                 ({"short_reads": 1}, {"short_reads": 0}), ({"drop": 5000}, {}),
                 ({"fault": "inner"}, {"fault": "normal"}), None]
     with Simulator("--channels", 16) as troubled, Simulator("--channels", 16) as calm:
-        sources = [sim.source(*({"name": f"{name}{i}", "model": "demo", **POINT} for i in range(16)))
+        sources = [sim.source(*({"name": f"{name}{i}", "model": "demo", **POINT}
+                                for i in range(16)))
                    for name, sim in (("troubled", troubled), ("calm", calm))]
         daemon = Daemon(tmp_path, sources, captures={"max_size": "100MB"})
         daemon.heard.close()

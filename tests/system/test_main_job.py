@@ -39,7 +39,7 @@ def test_a_real_recording_is_labelled_live(tmp_path, data, device_rate):
     labels = daemon.heard.of("label")
 
     assert {label["topic"] for label in labels} == {"label/test-rig-de"}
-    assert [label["seq"] for label in labels] == list(range(labels[0]["seq"], labels[-1]["seq"] + 1))
+    assert [each["seq"] for each in labels] == list(range(labels[0]["seq"], labels[-1]["seq"] + 1))
     assert sum(2 <= label["offset_s"] - 0.001 < 8 for label in labels) == 6 * 60
     times = [datetime.fromisoformat(label["time"]).timestamp() for label in (labels[0], labels[-1])]
     assert (len(labels) - 1) / (times[1] - times[0]) == pytest.approx(60, rel=0.03)
@@ -107,6 +107,15 @@ def test_labels_stop_where_the_signal_goes_flat_and_return_after_it(tmp_path, ra
             if message["type"] == "label"]
     assert not [end for end in ends if 0.5 < end < 0.519 or 1.02 < end < 2]
     assert len([end for end in ends if end > 2.1]) > 85
+
+
+@pytest.mark.parametrize("model", sorted(path.stem for path in ROOT.glob("etc/models/*")))
+def test_no_shipped_model_fits_white_noise(tmp_path, model):
+    noise = numpy.random.default_rng(1).normal(0, 0.05, 5 * 20480)
+    soundfile.write(tmp_path / "noise.wav", noise, 20480, "FLOAT")
+    messages = ctl_json("analyze", tmp_path / "noise.wav", "--model", model)
+    labels = [message["label"] for message in messages if message["type"] == "label"]
+    assert labels.count("unknown") >= 0.99 * len(labels) > 0
 
 
 def test_analyze_says_what_is_wrong_with_its_input(tmp_path):

@@ -1,12 +1,15 @@
 """The daemon's life: starting, reloading, overload, systemd's protocol and stopping."""
+import json
 import os
 import shutil
 import socket
+import subprocess
+import time
 
 import pytest
 
 from daemon import Daemon
-from programs import ROOT, run, wait_for
+from programs import BIN, ROOT, run, wait_for
 from simulator import Simulator, simulated_recording
 
 
@@ -34,6 +37,15 @@ def test_a_reload_loses_no_sample_and_no_window(tmp_path):
     assert counters["windows"] == (counters["samples"] - 400) // 200 + 1
     assert_unbroken(daemon.heard.of("label", point="pump"))
     assert_unbroken(daemon.heard.of("condition", point="pump"))
+
+
+def test_reopening_a_source_counts_its_gap(tmp_path):
+    with Simulator() as sim, Daemon(tmp_path, [sim.source({"name": "pump"})]) as daemon:
+        daemon.heard.wait("condition")
+        daemon.config["sources"][0]["rate_hz"] = 20480
+        assert daemon.reload()
+        counters = daemon.heard.wait("status", lambda s: s["counters"]["gaps"])["counters"]
+        assert counters["gaps"] == 1 and 0 < counters["samples_lost"] < 5 * 20480
 
 
 def test_a_bad_reload_leaves_the_old_configuration_running(tmp_path):
@@ -76,7 +88,8 @@ def test_it_refuses_to_start_and_says_why(tmp_path):
         assert "another bearingd" in refusal()
         daemon.config["state_dir"] = "other"
         assert "in use" in refusal()
-        daemon.config["sources"] = [{"plugin": "file", "path": "gone.wav", "points": [{"name": "a"}]}]
+        daemon.config["sources"] = [
+            {"plugin": "file", "path": "gone.wav", "points": [{"name": "a"}]}]
         assert "gone.wav" in refusal()
         daemon.heard.wait("condition", new=True)
     assert "absent.yaml" in run("bearingd", "--config", tmp_path / "absent.yaml", expect=1).stderr
@@ -126,3 +139,12 @@ def test_a_recording_that_has_ended_does_not_read_as_healthy(tmp_path):
     with Simulator() as sim, Daemon(tmp_path, [short, sim.source({"name": "live"})]) as daemon:
         ended = daemon.heard.wait("condition", point="played", state="sensor_fault")
         assert "has ended" in ended["reason"]
+
+
+def test_a_slow_reader_does_not_change_a_verdict(tmp_path):
+    command = [BIN / "bearingctl", "analyze", simulated_recording(tmp_path / "run.wav", 8),
+               "--model", "demo", "--json"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as analysis:
+        time.sleep(4)
+        messages = [json.loads(line) for line in analysis.stdout]
+    assert {message["state"] for message in messages if message["type"] != "label"} == {"normal"}

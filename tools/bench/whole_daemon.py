@@ -130,7 +130,7 @@ def analyze(options: argparse.Namespace) -> None:
             runs = []
             for _ in range(3):
                 started_s = time.monotonic()
-                # A child's peak memory counts its parent's until it execs, so GNU time stands between.
+                # A child's peak memory counts its parent's until it execs, hence GNU time.
                 done = subprocess.run(
                     ["time", "-f", "%M", BIN / "bearingctl", "analyze", path, "--json", "--model",
                      options.model, *(f"--{key}={value}" for key, value in POINT.items())],

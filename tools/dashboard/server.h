@@ -19,6 +19,6 @@ struct dashboard *dashboard_start(const struct dashboard_settings *settings,
                                   struct bd_error *error);
 
 /* Where a browser finds it. The server owns the text. */
-const char *dashboard_url(const struct dashboard *dashboard);
+const char *dashboard_url(const struct dashboard *self);
 
-void dashboard_stop(struct dashboard *dashboard);
+void dashboard_stop(struct dashboard *self);

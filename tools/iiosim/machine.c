@@ -7,15 +7,16 @@
 #include <stdlib.h>
 
 static const double NOMINAL_RPM = 1800;
-static const double SENSOR_NOISE_G = 0.002; /* what an industrial accelerometer reads at rest */
-static const double DAMPING_RATIO = 0.04;   /* of a bolted steel housing */
-static const double SLIP = 0.01;            /* deviation of the time between two impacts */
-static const double IMPACT_SPREAD = 0.15;   /* deviation of their strength */
+static const double SENSOR_NOISE_G = 0.002;  /* what an industrial accelerometer reads at rest */
+static const double DAMPING_RATIO = 0.04;    /* of a bolted steel housing */
+static const double RUMBLE_CORNER_HZ = 1600; /* a machine's own noise falls off above this */
+static const double SLIP = 0.01;             /* deviation of the time between two impacts */
+static const double IMPACT_SPREAD = 0.15;    /* deviation of their strength */
 static const double PULSE_TURNS = 0.1;
 static const float PULSE_VOLTS = 5;
 /* Imbalance, misalignment and a little looseness, relative to the first. */
 static const double HARMONICS[] = {1, 0.5, 0.25, 0.12};
-/* A gear's mesh and its harmonics, likewise. They set a healthy machine apart from mere noise. */
+/* A gear's mesh and its harmonics, likewise. */
 static const double MESH_TONES[] = {1, 0.8, 0.6};
 static const double GEAR_TEETH = 23;
 static const double HIGHEST_TONE = 0.45; /* of the rate: a converter's filter stops the rest */
@@ -31,6 +32,7 @@ struct machine {
 
     double turns, cage_turns; /* each in [0, 1) */
     double turns_to_impact;
+    double rumble, rumble_pole; /* low-passed noise of variance 1 */
     double complex ringing, pole;
     double complex harmonics[COUNT_OF(HARMONICS)]; /* each one's share and phase */
 
@@ -61,6 +63,7 @@ struct machine *machine_create(const struct machine_setup *setup)
     machine->random.state = random_bits(&machine->random);
     machine->rpm = machine->target_rpm = or_default(setup->rpm, NOMINAL_RPM);
     machine->pole = cexp((I - DAMPING_RATIO) * 2 * M_PI * machine->setup.resonance_hz / rate_hz);
+    machine->rumble_pole = exp(-2 * M_PI * RUMBLE_CORNER_HZ / rate_hz);
     for (size_t h = 0; h < COUNT_OF(HARMONICS); h++)
         machine->harmonics[h] =
             HARMONICS[h] * cexp(I * random_uniform(&machine->random, 0, 2 * M_PI));
@@ -147,7 +150,8 @@ static void run_stretch(struct machine *machine)
 
     double speed = machine->rpm / NOMINAL_RPM;
     double turns_per_sample = machine->rpm / 60 / machine->setup.rate_hz;
-    double noise_g = hypot(SENSOR_NOISE_G, machine->setup.noise_g * speed);
+    double rumble_g = machine->setup.noise_g * speed;
+    double rumble_gain = sqrt(1 - machine->rumble_pole * machine->rumble_pole);
     double shaft_g = machine->setup.shaft_g * speed * speed; /* as the force of imbalance grows */
     double complex shaft = cexp(2 * M_PI * I * machine->turns);
     double complex step = cexp(2 * M_PI * I * turns_per_sample);
@@ -172,8 +176,11 @@ static void run_stretch(struct machine *machine)
         double complex whine = 0;
         for (size_t h = tones; h-- > 0;)
             whine = (whine + MESH_TONES[h]) * mesh;
-        machine->samples_g[i] = (float)(shaft_g * creal(sum + whine) + cimag(machine->ringing) +
-                                        noise_g * noise(&machine->random));
+        machine->rumble =
+            machine->rumble_pole * machine->rumble + rumble_gain * noise(&machine->random);
+        machine->samples_g[i] =
+            (float)(shaft_g * creal(sum + whine) + cimag(machine->ringing) +
+                    rumble_g * machine->rumble + SENSOR_NOISE_G * noise(&machine->random));
         machine->tachometer[i] = machine->turns < PULSE_TURNS ? PULSE_VOLTS : 0;
     }
     machine->cage_turns =

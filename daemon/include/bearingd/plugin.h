@@ -71,10 +71,10 @@ struct bd_texts {
 struct bd_setting {
     const char *name;
     enum bd_type type;
+    bool required;
     size_t offset;
     const char *help;
-    const char *fallback; /* the default, as a user would write it */
-    bool required;
+    const char *fallback;           /* the default, as a user would write it */
     double least, most;             /* the range of a number, unless both are zero */
     const char *const *choices;     /* BD_CHOICE; ends with NULL */
     const struct bd_setting *table; /* BD_SECTION and BD_INCLUDE */

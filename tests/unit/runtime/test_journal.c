@@ -44,10 +44,12 @@ static int tear_down(void **state)
 static uint64_t append(struct place *place, const char *state)
 {
     json_auto_t *fields = json_pack("{ss ss}", "alarm", "machine", "state", state);
-    uint64_t id = 0;
-    free(journal_append(place->journal, &(struct envelope){.type = BD_ALARM, .point = "pump"},
-                        fields, &id));
-    return id;
+    assert_true(journal_append(place->journal,
+                               &(struct envelope){.type = BD_ALARM, .point = "pump"}, fields));
+    assert_null(journal_release(place->journal));
+    journal_write(place->journal);
+    free(journal_release(place->journal));
+    return json_integer_value(json_object_get(fields, "id"));
 }
 
 static void write_raw(const struct place *place, const char *text)
@@ -101,7 +103,7 @@ static void events_wait_for_a_full_disk(void **state)
     assert_true(problem_get(journal_problem(place->journal), &sentence));
     assert_states(place, "uas");
 
-    journal_retry(place->journal);
+    journal_write(place->journal);
     assert_false(problem_get(journal_problem(place->journal), &sentence));
     reopen(place);
     assert_states(place, "uas");

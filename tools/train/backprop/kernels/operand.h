@@ -59,14 +59,13 @@ INLINE size_t locate(struct layout layout, size_t depth, size_t column)
 }
 
 /* The members of `struct backprop_kernels`, which table.c gathers. */
-#define BACKPROP_KERNELS(X)                                                                 \
-    X(multiply_operands)                                                                    \
-    X(stack_rows)                                                                           \
-    X(pack_filters)                                                                         \
-    X(add_filter_gradient)                                                                  \
-    X(spread_inputs) X(gather_outputs) X(spread_outputs) X(cut_patches) X(add_patches)      \
-        X(make_operand) X(sum_products) X(mask_and_sum) X(blend_gradient) X(simam_backward) \
-            X(pick) X(unpick) X(add_scaled) X(descend)
+// clang-format off
+#define BACKPROP_KERNELS(X)                                                             \
+    X(multiply_operands) X(stack_rows) X(pack_filters) X(add_filter_gradient)           \
+    X(spread_inputs) X(gather_outputs) X(spread_outputs) X(cut_patches) X(add_patches)  \
+    X(make_operand) X(sum_products) X(mask_and_sum) X(blend_gradient) X(simam_backward) \
+    X(pick) X(unpick) X(add_scaled) X(descend)
+// clang-format on
 #define DECLARE_BACKPROP_KERNEL(name) \
     __typeof__(*((struct backprop_kernels *)0)->name) KERNEL(name);
 BACKPROP_KERNELS(DECLARE_BACKPROP_KERNEL)
