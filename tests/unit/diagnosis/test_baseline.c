@@ -74,7 +74,7 @@ static void a_small_rise_counts_only_beside_grown_impacts(void **state)
         struct rig *rig = rig_create(informed ? INFORMED : PLAIN);
         rig_run(rig, 25);
         assert_int_equal(run_louder(rig, 1.15F, 10), STATE_NORMAL);
-        machine_set_fault(rig->machine, FAULT_OUTER, 0.07);
+        machine_set_fault(rig->machine, FAULT_OUTER, 0.05);
         assert_int_equal(run_louder(rig, 1.1F, 10), informed ? STATE_FAULT : STATE_ABNORMAL);
         assert_true(rig_says(rig, informed ? "well above its baseline" : "Hz have grown"));
         rig_destroy(rig);

@@ -45,7 +45,7 @@ static void network_and_lines(void **state)
         {&RIG_6205, 1, FAULT_OUTER, 100, STATE_FAULT, FAULT_OUTER, "agrees"},
         {&RIG_6205, 1, FAULT_INNER, 100, STATE_FAULT, FAULT_OUTER, "disagrees"},
         {&RIG_6205, 1, FAULT_NONE, 100, STATE_FAULT, FAULT_OUTER, "disagrees"},
-        {&RIG_6205, 0.13, FAULT_INNER, 100, STATE_ABNORMAL, FAULT_NONE, "disagrees"},
+        {&RIG_6205, 0.1, FAULT_INNER, 100, STATE_ABNORMAL, FAULT_NONE, "disagrees"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         struct rig *rig = run_with_votes(cases[i].geometry, FAULT_OUTER, cases[i].severity,

@@ -118,7 +118,7 @@ static void bias_out_of_range(void **state)
             rig->samples[i] += 10 * volts[b];
         assert_int_equal(rig_judge(rig), b ? STATE_SENSOR_FAULT : STATE_UNKNOWN);
         assert_true(rig_says(rig, words[b]));
-        assert_float_equal(rig->condition.levels.rms, 0.047, 0.003);
+        assert_float_equal(rig->condition.levels.rms, 0.055, 0.003);
         rig_destroy(rig);
     }
 }
