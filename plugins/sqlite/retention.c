@@ -39,26 +39,29 @@ enum tier { SECONDS, MINUTES, HOURS, TIER_COUNT };
 
 /* Each deletes at most ?2 of the rows that are older than ?1. */
 #define CUTOFF "(SELECT served_s - ?1 FROM progress)"
-#define OLDEST(table)                                                                     \
+#define OLDEST(table, cutoff)                                                             \
     "DELETE FROM " table " WHERE rowid IN (SELECT id FROM (SELECT rowid AS id, served_s " \
-    "FROM " table " ORDER BY rowid LIMIT ?2) WHERE served_s < " CUTOFF ")"
+    "FROM " table " ORDER BY rowid LIMIT ?2) WHERE served_s < " cutoff ")"
 #define OLDEST_ROLL_UPS(period)                                                                    \
     "DELETE FROM roll_ups WHERE period_s = " period " AND (point_id, unix_time) IN ("              \
     "SELECT point_id, unix_time FROM roll_ups INDEXED BY roll_ups_by_age WHERE period_s = " period \
     " AND served_s < " CUTOFF " ORDER BY served_s LIMIT ?2)"
 
+#define FIRST_SECOND "(SELECT served_s FROM condition_seconds ORDER BY id LIMIT 1)"
+
+/*
+ * A step takes the first of its tier's deletions that finds rows. So labels, which can be a hundred
+ * times as many as conditions, are cut back to the first condition before another of those goes.
+ */
 static const struct {
     enum tier tier;
     const char *sql;
 } deletions[] = {
-    {SECONDS, OLDEST("condition_seconds")},
-    /* Labels can be many more than conditions. They go back as far as conditions do. */
-    {SECONDS, "DELETE FROM label_runs WHERE id IN (SELECT id FROM (SELECT id, served_s FROM "
-              "label_runs ORDER BY id LIMIT 20 * ?2) WHERE served_s < min(" CUTOFF
-              ", (SELECT served_s FROM condition_seconds ORDER BY id LIMIT 1)))"},
+    {SECONDS, OLDEST("label_runs", "min(" CUTOFF ", " FIRST_SECOND ")")},
+    {SECONDS, OLDEST("condition_seconds", CUTOFF)},
     {MINUTES, OLDEST_ROLL_UPS("60")},
     {HOURS, OLDEST_ROLL_UPS("3600")},
-    {HOURS, OLDEST("saved_captures")},
+    {HOURS, OLDEST("saved_captures", CUTOFF)},
 };
 
 /* What gives way to the size limit, in order. A full disk takes the first two steps alone. */
@@ -84,7 +87,7 @@ int64_t retention_log_bytes(const struct retention_settings *settings)
 static bool delete_older(sqlite3 *database, enum tier tier, double age_s, bool *deleted)
 {
     *deleted = false;
-    for (size_t i = 0; i < COUNT_OF(deletions); i++) {
+    for (size_t i = 0; i < COUNT_OF(deletions) && !*deleted; i++) {
         if (deletions[i].tier != tier)
             continue;
         sqlite3_stmt *statement;
@@ -95,7 +98,7 @@ static bool delete_older(sqlite3 *database, enum tier tier, double age_s, bool *
         sqlite3_step(statement);
         if (sqlite3_finalize(statement))
             return false;
-        *deleted |= sqlite3_changes(database) > 0;
+        *deleted = sqlite3_changes(database) > 0;
     }
     return true;
 }

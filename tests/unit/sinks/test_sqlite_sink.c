@@ -252,6 +252,22 @@ static void the_size_limit_takes_detail_and_spares_the_trend(void **state)
     assert_int_equal(ask(rig, "SELECT count(*) FROM alarm_history"), 1);
 }
 
+static void flickering_labels_go_no_further_back_than_conditions(void **state)
+{
+    struct rig *rig = *state;
+    rig->settings.max_size = 24000000;
+    start(rig);
+    for (int second = 0; second < 3 * HOUR_S; second++) {
+        for (int window = 0; window < 60; window++)
+            send_label(rig, window % 2 ? "normal" : "unknown", window / 60.0);
+        send_condition(rig, "normal", 0.1);
+    }
+    settle(rig);
+    int64_t seconds = ask(rig, "SELECT count(*) FROM conditions");
+    assert_in_range(seconds, HOUR_S, 2 * HOUR_S);
+    assert_in_range(ask(rig, "SELECT count(*) / 60 FROM labels"), seconds - 20, seconds + 520);
+}
+
 static void a_pinned_reader_cannot_fill_the_disk(void **state)
 {
     struct rig *rig = *state;
@@ -316,6 +332,7 @@ int main(void)
         TEST(each_tier_goes_at_its_age_and_alarms_stay),
         TEST(a_stepped_clock_deletes_nothing),
         TEST(the_size_limit_takes_detail_and_spares_the_trend),
+        TEST(flickering_labels_go_no_further_back_than_conditions),
         TEST(a_pinned_reader_cannot_fill_the_disk),
         TEST(a_long_lock_costs_bounded_memory_and_no_alarm),
         TEST(a_removed_database_is_made_anew_and_asks_for_every_alarm),
