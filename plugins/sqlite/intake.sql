@@ -14,7 +14,8 @@ CREATE TEMP TRIGGER take_condition INSTEAD OF INSERT ON intake WHEN new.type = '
         new.json ->> '$.evidence.network.label', new.json ->> '$.evidence.network.share',
         new.json ->> '$.classified', new.json ->> '$.reason');
     REPLACE INTO latest_conditions VALUES (
-        new.point_id, last_insert_rowid(), new.received, new.json ->> '$.levels.unit',
+        new.point_id, last_insert_rowid(), new.received,
+        new.json ->> '$.action', new.json ->> '$.levels.unit',
         new.json ->> '$.levels.zone_limits_mm_s[0]', new.json ->> '$.levels.zone_limits_mm_s[1]',
         new.json ->> '$.levels.zone_limits_mm_s[2]', new.json ->> '$.evidence.baseline.state',
         new.json ->> '$.evidence.baseline.progress', new.json ->> '$.evidence.baseline.rms',
@@ -36,10 +37,10 @@ END;
 CREATE TEMP TRIGGER take_alarm INSTEAD OF INSERT ON intake WHEN new.type = 'alarm' BEGIN
     INSERT OR IGNORE INTO alarm_events VALUES (
         new.json ->> '$.id', new.point_id, new.unix_time, new.json ->> '$.alarm',
-        new.json ->> '$.state', new.json ->> '$.severity', new.json ->> '$.condition',
-        new.json ->> '$.fault', new.json ->> '$.reason', new.json ->> '$.raised',
-        new.json ->> '$.shelved_until', new.json ->> '$.by', new.json ->> '$.note',
-        new.json ->> '$.capture');
+        new.json ->> '$.state', new.json ->> '$.active', new.json ->> '$.severity',
+        new.json ->> '$.condition', new.json ->> '$.fault', new.json ->> '$.reason',
+        new.json ->> '$.raised', new.json ->> '$.shelved_until', new.json ->> '$.by',
+        new.json ->> '$.note', new.json ->> '$.capture');
 END;
 
 CREATE TEMP TRIGGER take_capture INSTEAD OF INSERT ON intake WHEN new.type = 'capture' BEGIN
@@ -49,7 +50,8 @@ CREATE TEMP TRIGGER take_capture INSTEAD OF INSERT ON intake WHEN new.type = 'ca
 END;
 
 -- Adds the seconds that are not yet rolled up to their minutes and hours. A stopped machine or a
--- bad sensor adds to the count of its state, and not to the levels.
+-- bad sensor adds to the count of its state, and not to the levels. Behind its row's number, the
+-- greatest fault or label is the last one.
 CREATE TEMP VIEW roll_up AS SELECT 0;
 
 CREATE TEMP TRIGGER take_roll_up INSTEAD OF INSERT ON roll_up BEGIN
@@ -57,16 +59,19 @@ CREATE TEMP TRIGGER take_roll_up INSTEAD OF INSERT ON roll_up BEGIN
     SELECT period_s, point_id, CAST(unix_time / period_s AS INTEGER) * period_s AS start,
            max(served_s), sum(state = 'normal'), sum(state = 'unknown'), sum(state = 'abnormal'),
            sum(state = 'fault'), sum(state = 'stopped'), sum(state = 'sensor_fault'),
-           count(*) FILTER (WHERE running AND severity = 'danger'), max(fault),
+           count(*) FILTER (WHERE running AND severity = 'danger'),
+           substr(max(number || fault), 21),
            count(rpm) FILTER (WHERE running), total(rpm) FILTER (WHERE running),
            count(rms) FILTER (WHERE running), total(rms) FILTER (WHERE running),
            max(rms) FILTER (WHERE running), count(velocity_mm_s) FILTER (WHERE running),
            total(velocity_mm_s) FILTER (WHERE running), max(velocity_mm_s) FILTER (WHERE running),
            max(peak) FILTER (WHERE running), max(kurtosis) FILTER (WHERE running),
            max(inner_score) FILTER (WHERE running), max(outer_score) FILTER (WHERE running),
-           max(ball_score) FILTER (WHERE running), max(cage_score) FILTER (WHERE running)
-    FROM (SELECT *, state NOT IN ('stopped', 'sensor_fault') AS running FROM condition_seconds
-          WHERE id > (SELECT rolled_up_id FROM progress)),
+           max(ball_score) FILTER (WHERE running), max(cage_score) FILTER (WHERE running),
+           substr(max(number || label) FILTER (WHERE running), 21)
+    FROM (SELECT *, state NOT IN ('stopped', 'sensor_fault') AS running,
+                 format('%020d', id) AS number
+          FROM condition_seconds WHERE id > (SELECT rolled_up_id FROM progress)),
          (SELECT 60 AS period_s UNION ALL SELECT 3600)
     WHERE true GROUP BY period_s, point_id, start
     ON CONFLICT DO UPDATE SET
@@ -87,6 +92,6 @@ CREATE TEMP TRIGGER take_roll_up INSTEAD OF INSERT ON roll_up BEGIN
         inner_max = greater(inner_max, excluded.inner_max),
         outer_max = greater(outer_max, excluded.outer_max),
         ball_max = greater(ball_max, excluded.ball_max),
-        cage_max = greater(cage_max, excluded.cage_max);
+        cage_max = greater(cage_max, excluded.cage_max), label = coalesce(excluded.label, label);
     UPDATE progress SET rolled_up_id = (SELECT coalesce(max(id), 0) FROM condition_seconds);
 END;

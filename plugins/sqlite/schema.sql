@@ -26,7 +26,7 @@ CREATE INDEX condition_seconds_by_time ON condition_seconds (unix_time);
 
 -- `received` is the PC's time when the sink got the message, or 0 once the daemon has stopped.
 CREATE TABLE latest_conditions (
-    point_id INTEGER PRIMARY KEY, condition_id INTEGER, received REAL, unit TEXT,
+    point_id INTEGER PRIMARY KEY, condition_id INTEGER, received REAL, action TEXT, unit TEXT,
     zone_ab_mm_s REAL, zone_bc_mm_s REAL, zone_cd_mm_s REAL,
     baseline TEXT, baseline_progress REAL, baseline_rms REAL, baseline_velocity_mm_s REAL);
 
@@ -41,13 +41,13 @@ CREATE TABLE roll_ups (
     sensor_fault_s INTEGER, danger_s INTEGER, fault TEXT, rpm_count INTEGER, rpm_sum REAL,
     rms_count INTEGER, rms_sum REAL, rms_max REAL,
     velocity_count INTEGER, velocity_sum REAL, velocity_max REAL, peak_max REAL, kurtosis_max REAL,
-    inner_max REAL, outer_max REAL, ball_max REAL, cage_max REAL,
+    inner_max REAL, outer_max REAL, ball_max REAL, cage_max REAL, label TEXT,
     PRIMARY KEY (period_s, point_id, unix_time)) WITHOUT ROWID;
 CREATE INDEX roll_ups_by_age ON roll_ups (period_s, served_s);
 
 CREATE TABLE alarm_events (
     id INTEGER PRIMARY KEY, point_id INTEGER NOT NULL, unix_time REAL NOT NULL, alarm TEXT,
-    state TEXT, severity TEXT, condition TEXT, fault TEXT, reason TEXT, raised TEXT,
+    state TEXT, active INTEGER, severity TEXT, condition TEXT, fault TEXT, reason TEXT, raised TEXT,
     shelved_until TEXT, operator TEXT, note TEXT, capture TEXT);
 CREATE INDEX alarm_events_by_point ON alarm_events (point_id, alarm);
 CREATE INDEX alarm_events_by_time ON alarm_events (unix_time);
@@ -71,19 +71,18 @@ FROM condition_seconds JOIN points ON points.id = point_id;
 -- Old news of trouble still stands. Old news that all is well vouches for nothing.
 CREATE VIEW current_condition AS
 SELECT name AS point, strftime('%Y-%m-%dT%H:%M:%fZ', unix_time, 'unixepoch') AS time, unix_time,
-       CASE WHEN NOT stale OR state IN ('abnormal', 'fault', 'sensor_fault') THEN state
-            ELSE 'unknown' END AS state,
-       stale, state AS last_state, fault, severity,
-       CASE WHEN NOT stale OR state IN ('abnormal', 'fault', 'sensor_fault') THEN reason
-            ELSE 'no current data from the daemon' END AS reason,
+       iif(stands, state, 'unknown') AS state, stale, state AS last_state, fault, severity,
+       iif(stands, reason, 'No current data comes from the daemon.') AS reason,
+       iif(stands, action, NULL) AS action,
        rpm, unit, rms, peak, crest, kurtosis, velocity_mm_s, zone,
        zone_ab_mm_s, zone_bc_mm_s, zone_cd_mm_s, inner_score, outer_score, ball_score, cage_score,
        baseline, baseline_progress, baseline_rms, baseline_velocity_mm_s,
        label, label_share, classified
-FROM (SELECT *, abs((julianday('now') - 2440587.5) * 86400 - received) > 5 AS stale
-      FROM latest_conditions) AS latest
-JOIN points ON points.id = latest.point_id
-LEFT JOIN condition_seconds ON condition_seconds.id = condition_id;
+FROM (SELECT *, NOT stale OR state IN ('abnormal', 'fault', 'sensor_fault') AS stands
+      FROM (SELECT *, abs((julianday('now') - 2440587.5) * 86400 - received) > 5 AS stale
+            FROM latest_conditions) AS latest
+      JOIN points ON points.id = latest.point_id
+      LEFT JOIN condition_seconds ON condition_seconds.id = condition_id);
 
 CREATE VIEW current_status AS
 SELECT name AS point, strftime('%Y-%m-%dT%H:%M:%fZ', unix_time, 'unixepoch') AS time, unix_time,
@@ -96,7 +95,8 @@ FROM latest_statuses JOIN points ON points.id = point_id;
 CREATE VIEW alarm_history AS
 SELECT alarm_events.id, name AS point,
        strftime('%Y-%m-%dT%H:%M:%fZ', unix_time, 'unixepoch') AS time, unix_time, alarm, state,
-       severity, condition, fault, reason, raised, shelved_until, operator AS "by", note, capture
+       active, severity, condition, fault, reason, raised, shelved_until, operator AS "by", note,
+       capture
 FROM alarm_events JOIN points ON points.id = point_id;
 
 CREATE VIEW active_alarms AS
@@ -125,7 +125,7 @@ SELECT name AS point, strftime('%Y-%m-%dT%H:%M:%SZ', unix_time, 'unixepoch') AS 
        rpm_sum / rpm_count AS rpm, rms_sum / rms_count AS rms, rms_max,
        velocity_sum / velocity_count AS velocity_mm_s, velocity_max AS velocity_max_mm_s,
        peak_max AS peak, kurtosis_max AS kurtosis, inner_max AS inner_score,
-       outer_max AS outer_score, ball_max AS ball_score, cage_max AS cage_score
+       outer_max AS outer_score, ball_max AS ball_score, cage_max AS cage_score, label
 FROM points CROSS JOIN roll_ups ON points.id = point_id;
 
 CREATE VIEW trend_minutely AS SELECT * FROM trends WHERE period_s = 60;

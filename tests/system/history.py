@@ -28,7 +28,7 @@ def make_history(path, names, days, seconds):
             fill("roll_ups", count,
                  ":p, id, (:now / :p - n) * :p, :served - n * :p, :p, 0, 0, 0, 0, 0, 0, NULL,"
                  f" :p, 1772.1 * :p, :p, 0.1 * :p * {NOISE}, 0.13, :p, 1.2 * :p * {NOISE},"
-                 " 1.5, 0.5, 3.2, 0.1, 0.3, 0.2, 0.1", p=period)
+                 " 1.5, 0.5, 3.2, 0.1, 0.3, 0.2, 0.1, 'normal'", p=period)
         fill("condition_seconds", seconds,
              "NULL, :served - n, id, :now - n, 'normal', NULL, NULL, 1772.1,"
              f" 0.1 * {NOISE}, 0.4, 4.1, 3.1, 1.2 * {NOISE}, 'A', 0.1, 0.3, 0.2, 0.1,"
@@ -36,11 +36,11 @@ def make_history(path, names, days, seconds):
         fill("label_runs", seconds, "NULL, :served - n, id, :now - n, 990, 'normal', 102, 998")
         fill("alarm_events", 2 * days,
              "NULL, id, :now - n * 43200, 'machine', iif(n % 2, 'unacknowledged', 'normal'),"
-             " 'warning', 'abnormal', NULL, 'the level rose', NULL, NULL, NULL, NULL, NULL")
+             " n % 2, 'warning', 'abnormal', NULL, 'the level rose', NULL, NULL, NULL, NULL, NULL")
         database.executescript(f"""
             UPDATE progress SET served_s = {days * 86400},
                                 rolled_up_id = (SELECT max(id) FROM condition_seconds);
             INSERT INTO latest_conditions
-            SELECT point_id, max(id), 0, 'g', 1.4, 2.8, 4.5, 'ready', 1, 0.1, 1.2
+            SELECT point_id, max(id), 0, NULL, 'g', 1.4, 2.8, 4.5, 'ready', 1, 0.1, 1.2
             FROM condition_seconds WHERE unix_time = {now} GROUP BY point_id""")
     return path

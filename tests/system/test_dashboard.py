@@ -140,13 +140,36 @@ def check_point_page(browser, daemon):
     wait_for(lambda: browser.texts(".with-field > :last-child") != place, "the field to follow")
     browser.press("mm/s")
     browser.see("Spectrum mm/s peak")
+    browser.see(f"bearingctl label '{AWKWARD}-", "code")
+    browser.see("Alarm history")
     browser.press("24 h")
+    wait_for(lambda: [text[-3:] for text in browser.texts(".strip > p small")] == [":00"] * 2,
+             "whole minutes")
+    browser.see("Label", ".strip")
     browser.press("Capture now")
     daemon.heard.wait("capture", trigger="request")
     browser.see("requested", "option:checked")
     browser.resize(768, 1024)
     wait_for(lambda: browser.execute_script("return document.body.scrollWidth <= innerWidth"),
              "the page to fit a tablet")
+
+
+def check_a_changed_alarm_is_not_signed_for(browser, daemon):
+    browser.press("Acknowledge")
+    for time in "1h", "0":
+        daemon.ctl("shelve", AWKWARD, "--for", time, "--by", "Bob")
+    wait_for(lambda: daemon.query("SELECT * FROM active_alarms WHERE by = 'Bob'"), "the change")
+    browser.press("Acknowledge", within="dialog")
+    browser.see("changed meanwhile", "dialog")
+    browser.press("Cancel", within="dialog")
+    assert daemon.ctl_json("alarms")[0]["state"] == "unacknowledged"
+
+
+def check_a_standstill_hides_no_fault(browser, daemon):
+    daemon.ctl("speed", AWKWARD, 0)
+    browser.see("Stopped", "td .chip")
+    assert browser.texts("tr:first-child .chip") == ["Stopped", "Outer race fault"]
+    assert browser.texts(".tile b")[0] == "1"
 
 
 def test_the_page(plant):
@@ -166,11 +189,14 @@ def test_the_page(plant):
         assert not browser.texts("main img") and browser.title != "run"
         browser.answer_alarm("Unshelve", "Ann")
         browser.see("Acknowledge", "main button")
+        check_a_changed_alarm_is_not_signed_for(browser, daemon)
 
         browser.press("Overview", within="nav")
+        check_a_standstill_hides_no_fault(browser, daemon)
         daemon.stop()
         browser.see("The daemon is down")
-        assert browser.texts("td .chip")[1:] == ["No data", "No data"]
+        assert browser.texts("td .chip") == ["No data", "Outer race fault", "No data", "No data"]
+        assert [text[:10] for text in browser.texts("td .unheard")] == ["Last heard"] * 3
         now = metrics(dashboard)
         assert now["up"] == now['state{point="good",state="normal"}'] == 0
         assert 'speed_rpm{point="good"}' not in now

@@ -21,6 +21,16 @@ def first_line(*command):
     return line
 
 
+def test_the_manual_s_table_puts_a_stopped_faulty_machine_first(tmp_path):
+    sources = [machine(tmp_path, "fan"), machine(tmp_path, "pump", fault="outer", alarm_delay="1s")]
+    with Daemon(tmp_path, sources) as daemon:
+        daemon.heard.wait("alarm", fault="outer")
+        daemon.ctl("speed", "pump", 0)
+        daemon.heard.wait("condition", state="stopped")
+    first, second = daemon.query(examples("sql")[1])
+    assert (first["point"], first["alarm"], second["alarm"]) == ("pump", "warning: outer", None)
+
+
 def test_the_manual_s_examples_run(tmp_path):
     (tmp_path / "subscriber.c").write_text(*examples("c"))
     subprocess.run(["cc", "-Wall", "-Werror", "subscriber.c", "-lzmq", "-ljansson"], cwd=tmp_path,

@@ -37,7 +37,7 @@ static const struct metric {
     {"samples_total", "counter", "Samples read.", COUNTER("samples")},
     {"samples_lost_total", "counter", "Samples lost.", COUNTER("samples_lost")},
     {"gaps_total", "counter", "Gaps in the samples.", COUNTER("gaps")},
-    {"windows_total", "counter", "Windows classified.", COUNTER("windows")},
+    {"windows_total", "counter", "Windows due, skipped ones included.", COUNTER("windows")},
     {"windows_skipped_total", "counter", "Windows skipped.", COUNTER("windows_skipped")},
     {"messages_dropped_total", "counter", "Messages that a sink did not take.",
      COUNTER("messages_dropped")},

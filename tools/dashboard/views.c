@@ -13,13 +13,9 @@ enum {
     MOST_STEPS = 720, /* about a chart's width */
 };
 
-/* Within a rank the order is by name, so that rows do not jump about under a finger. */
 static const char points_sql[] =
     "SELECT now.*, health, problems, rate_hz, model, samples_lost"
-    " FROM current_condition AS now LEFT JOIN current_status USING (point) ORDER BY CASE"
-    " WHEN state IN ('fault', 'abnormal') THEN (severity IS NOT 'danger') * 2 + (state <> 'fault')"
-    " WHEN state = 'sensor_fault' OR stale THEN 4 WHEN state = 'unknown' THEN 5"
-    " WHEN state = 'normal' THEN 6 ELSE 7 END, point";
+    " FROM current_condition AS now LEFT JOIN current_status USING (point) ORDER BY point";
 
 static const char alarms_sql[] =
     "SELECT * FROM active_alarms ORDER BY CASE state WHEN 'unacknowledged' THEN 0"
@@ -39,11 +35,13 @@ static const char seconds_sql[] =
     "SELECT unix_time, state, fault, severity, label, rms, velocity_mm_s, inner_score, outer_score,"
     " ball_score, cage_score FROM conditions" IN_SPAN " ORDER BY unix_time";
 
+/* Behind its row's time, the greatest fault or label is the last one. */
 #define STEPS_OF(view)                                                                        \
     "SELECT unix_time / ?3 * ?3 AS unix_time, CASE WHEN max(fault_s) THEN 'fault'"            \
     " WHEN max(abnormal_s) THEN 'abnormal' WHEN max(sensor_fault_s) THEN 'sensor_fault'"      \
     " WHEN max(unknown_s) THEN 'unknown' WHEN max(normal_s) THEN 'normal' ELSE 'stopped' END" \
-    " AS state, max(fault) AS fault, min(severity) AS severity,"                              \
+    " AS state, min(severity) AS severity, substr(max(time || fault), 21) AS fault,"          \
+    " substr(max(time || label), 21) AS label,"                                               \
     " avg(rms) AS rms, avg(velocity_mm_s) AS velocity_mm_s,"                                  \
     " max(inner_score) AS inner_score, max(outer_score) AS outer_score,"                      \
     " max(ball_score) AS ball_score, max(cage_score) AS cage_score FROM " view IN_SPAN        \
@@ -97,8 +95,10 @@ bool answer_trend(struct exchange *exchange)
 
 bool answer_history(struct exchange *exchange)
 {
-    return add_rows(exchange, "events", "SELECT * FROM alarm_history ORDER BY id DESC LIMIT 100", 0,
-                    0);
+    const char *sql = exchange_parameter(exchange, "point")[0]
+                          ? "SELECT * FROM alarm_history WHERE point = ?1 ORDER BY id DESC LIMIT 20"
+                          : "SELECT * FROM alarm_history ORDER BY id DESC LIMIT 100";
+    return add_rows(exchange, "events", sql, 0, 0);
 }
 
 bool answer_captures(struct exchange *exchange)

@@ -202,6 +202,20 @@ static void trends_add_up_across_restarts_and_leave_out_stops(void **state)
     assert_int_equal(ask(rig, "SELECT sum(seconds) FROM trend_minutely"), HOUR_S + 10);
 }
 
+static void a_trend_names_its_last_fault_and_label(void **state)
+{
+    struct rig *rig = *state;
+    static const char *const names[] = {"\"outer\"", "\"ball\"", "\"inner\"", "null"};
+    start(rig);
+    for (size_t i = 0; i < COUNT_OF(names); i++, rig->clock_s++)
+        send_json(rig, BD_CONDITION, 0,
+                  memory_format("{\"state\":\"fault\",\"fault\":%s,"
+                                "\"evidence\":{\"network\":{\"label\":%s}}}",
+                                names[i], names[i]));
+    stop(rig);
+    assert_int_equal(ask(rig, FIRST_HOUR("fault = 'inner' AND label = 'inner'")), 1);
+}
+
 static void each_tier_goes_at_its_age_and_alarms_stay(void **state)
 {
     struct rig *rig = *state;
@@ -329,6 +343,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(runs_keep_every_window_however_commits_fall),
         TEST(trends_add_up_across_restarts_and_leave_out_stops),
+        TEST(a_trend_names_its_last_fault_and_label),
         TEST(each_tier_goes_at_its_age_and_alarms_stay),
         TEST(a_stepped_clock_deletes_nothing),
         TEST(the_size_limit_takes_detail_and_spares_the_trend),

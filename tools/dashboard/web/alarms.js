@@ -1,7 +1,7 @@
 // The alarm list, and the dialog that acknowledges and shelves.
 import {h, patch, table} from "./dom.js";
 import {command, getJson} from "./server.js";
-import {dateAndTime, pointLink, sentence, stateName} from "./words.js";
+import {dateAndTime, pointLink, sentence, stateName, worstFirst} from "./words.js";
 
 const STATES = {
   unacknowledged: "Unacknowledged", acknowledged: "Acknowledged", shelved: "Shelved",
@@ -14,17 +14,26 @@ export const alarmState = alarm => STATES[alarm.state] ?? alarm.state;
 
 export const alarmTone = alarm => alarm.alarm === "sensor" ? "sensor" : alarm.severity;
 
-function chip(alarm, coloured) {
+// A point's machine alarm, if its cause is still there and the point's state tells less: a damaged
+// bearing reads stopped while it stands still.
+export function hiddenAlarm(point, alarms) {
+  const alarm = alarms.find(each => each.alarm === "machine" && each.active);
+  return alarm && worstFirst({state: alarm.condition, severity: alarm.severity}, point) < 0 ? alarm : null;
+}
+
+export function alarmChip(alarm, coloured) {
   const name = alarm.condition ? stateName({state: alarm.condition, fault: alarm.fault}) : sentence(alarm.alarm);
   return h("span.chip", {class: coloured ? alarmTone(alarm) : "stopped"}, name);
 }
+
+const severity = alarm => alarm.alarm === "machine" && sentence(alarm.severity);
 
 const remark = alarm => [alarm.by, alarm.note].filter(Boolean).join(": ");
 
 function actions(alarm, running) {
   const button = (action, classes) => h(`button${classes}`, {
     "data-action": action, "data-point": alarm.point, "data-alarm": alarm.alarm,
-    "data-reason": alarm.reason, disabled: !running,
+    "data-id": alarm.id, "data-reason": alarm.reason, disabled: !running,
   }, action);
   return h("div.actions",
     alarm.capture && h("a.button", {href: pointLink(alarm.point, alarm.capture)}, "Evidence"),
@@ -38,21 +47,21 @@ export function activeTable(alarms, running, withPoint) {
     const raised = h("small.tight", alarm.raised && dateAndTime(alarm.raised));
     return h("tr", {class: waiting(alarm) ? alarmTone(alarm) : null},
       h("td", withPoint && h("a.name", {href: pointLink(alarm.point)}, alarm.point), raised),
-      h("td", chip(alarm, standing), h("small", alarmState(alarm),
-        alarm.shelved_until && ` until ${dateAndTime(alarm.shelved_until)}`)),
+      h("td", alarmChip(alarm, standing), h("small", severity(alarm)), h("small", alarmState(alarm)),
+        alarm.shelved_until && h("small.tight", `until ${dateAndTime(alarm.shelved_until)}`)),
       h("td.words.medium", sentence(alarm.reason), h("small", remark(alarm))),
       h("td", actions(alarm, running)));
   }));
 }
 
-function historyTable(events) {
-  return table(["Time", "Point", "Alarm", "Change", "Finding|wide"], events.map(event =>
+export function historyTable(events, withPoint) {
+  return table(["Time", ...withPoint ? ["Point"] : [], "Alarm", "Change", "Finding|wide"], events.map(event =>
     h("tr", {"data-link": pointLink(event.point, event.capture)},
       h("td.tight.quiet", dateAndTime(event.time)),
-      h("td", h("a.name", {href: pointLink(event.point, event.capture)}, event.point)),
-      h("td", chip(event, false)),
+      withPoint && h("td", h("a.name", {href: pointLink(event.point, event.capture)}, event.point)),
+      h("td", alarmChip(event, false), h("small", severity(event))),
       h("td", alarmState(event), h("small", remark(event))),
-      h("td.words.quiet.wide", sentence(event.reason)))));
+      h("td.words.quiet.wide", h("p.brief", {title: event.reason}, sentence(event.reason))))));
 }
 
 export function alarmsPage(main) {
@@ -65,9 +74,16 @@ export function alarmsPage(main) {
       patch(main, h("h2", "Standing alarms"),
         alarms.length ? activeTable(alarms, running, true) : h("p.card.empty", "No alarm stands."),
         h("h2.section", "Recent changes"),
-        events.length ? historyTable(events) : h("p.card.empty", "No alarm has been raised yet."));
+        events.length ? historyTable(events, true) : h("p.card.empty", "No alarm has been raised yet."));
     },
   };
+}
+
+// Nobody should sign for an alarm that got worse while they typed.
+async function checkUnchanged({id}) {
+  const {alarms} = await getJson("plant");
+  if (!alarms.some(alarm => `${alarm.id}` === id))
+    throw new Error("This alarm has changed meanwhile. Cancel, and look at it again.");
 }
 
 // Makes every button with a `data-action` open the dialog. Calls `changed` after a success.
@@ -99,6 +115,7 @@ export function offerActions(changed) {
       ? {command: "ack"} : {command: "shelve", seconds: chosen.action === "Shelve" ? Number(seconds.value) : 0};
     confirm.disabled = true;
     try {
+      await checkUnchanged(chosen);
       await command({...verb, point: chosen.point, alarm: chosen.alarm, by: by.value, note: note.value || undefined});
       dialog.close();
       changed();

@@ -23,7 +23,7 @@ function outOfDate({points, alarms}) {
     alarms,
     points: points.map(point => ({
       ...point, stale: true, health: "down",
-      ...known(point) ? {} : {state: "unknown", reason: "no current data"},
+      ...known(point) ? {} : {state: "unknown", reason: "No current data.", action: null},
     })),
   };
 }
@@ -36,7 +36,7 @@ function banners() {
   if (!plant.running) {
     const last = Math.max(...plant.points.map(point => point.unix_time * 1000), 0);
     return h("p.down", "The daemon is down, or cannot write its database.",
-             last > 0 && ` The last data is from ${dateAndTime(last)}.`);
+             last > 0 && ` The last data is from ${dateAndTime(last)}.`, " bearingctl status tells which.");
   }
   const problems = new Set(plant.points.filter(point => point.health !== "down")
     .flatMap(point => JSON.parse(point.problems) ?? []));

@@ -63,11 +63,12 @@ async function getPlot(capture, kind, query) {
 // `wanted` names the capture to show. Without it the section follows the newest.
 export function evidenceSection(point, wanted) {
   const list = h("select", {"aria-label": "Capture"});
-  const download = h("a.button", {download: ""}, "Download WAV");
+  const download = h("a.button", {download: "", hidden: true}, "Download WAV");
   const take = h("button", "Capture now");
   const notice = h("p.card.empty", {hidden: true});
   const context = h("div.bar.context");
   const field = h("canvas.field", {role: "img", "aria-label": "Gramian angular difference field"});
+  const advice = h("small");
   const fieldPlace = h("small");
   const waveform = zoomable("s", showField,
     choices(Object.keys(STRETCHES_S), "0.2 s", choice => showWaveform(stretch = choice)));
@@ -76,7 +77,7 @@ export function evidenceSection(point, wanted) {
   const charts = [waveform, spectrum, envelope];
   const body = h("div.stack", {hidden: true}, context,
     h("div.charts.with-field", waveform.card, h("div.card.padded", h("div.bar", h("h3", "GADF"), fieldPlace), field)),
-    h("div.charts", spectrum.card, envelope.card));
+    h("div.charts", spectrum.card, envelope.card), advice);
   let shown, capture, samples, amplitudes;
   let stretch = "0.2 s", inVelocity = false, closed = false, scroll = Boolean(wanted);
 
@@ -119,16 +120,17 @@ export function evidenceSection(point, wanted) {
     const band = condition.evidence?.band_hz;
     const markers = defectMarkers(condition);
     say("");
-    body.hidden = false;
+    body.hidden = download.hidden = false;
     download.href = `api/wav?${new URLSearchParams({name})}`;
     download.download = `${name}.wav`;
     patch(context, condition.state && stateChip(condition), h("span.quiet", sentence(condition.reason)),
           capture.label && h("span.chip.stopped", `Labelled ${capture.label}`));
+    patch(advice, "To record what this turned out to be: ", h("code", `bearingctl label '${capture.name}' LABEL`));
     showWaveform();
     showSpectrum();
     envelope.show({
-      title: "Envelope spectrum", markers, ...plots[2],
-      caption: band && `of ${number(band[0])} to ${number(band[1])} Hz`,
+      title: "Envelope spectrum", unit: "× mean", markers, ...plots[2],
+      caption: band && `${number(band[0])} to ${number(band[1])} Hz`,
       range: [0, (HARMONICS + 0.3) * (condition.evidence?.defects?.inner?.hz ?? 200)],
     });
     if (scroll) element.scrollIntoView();
@@ -142,14 +144,14 @@ export function evidenceSection(point, wanted) {
     if (name && !captures.some(each => each.name === name)) options.unshift(h("option", {value: name}, name));
     patch(list, options);
     if (list.value !== name) list.value = name;
-    list.hidden = download.hidden = !name;
+    list.hidden = !name;
     if (!name) say("No waveform has been saved for this point yet.");
     if (!name || name === shown) return;
     // An alarm names its capture before the seconds after it have been recorded, so try again.
     show(shown = name).catch(error => {
       if (name !== shown) return;
       shown = null;
-      body.hidden = true;
+      body.hidden = download.hidden = true;
       say(`This waveform is still being recorded, or is gone. ${sentence(error.message)}`);
     });
   }

@@ -1,22 +1,23 @@
 // Every point, worst first.
-import {alarmState} from "./alarms.js";
+import {alarmChip, alarmState, hiddenAlarm} from "./alarms.js";
 import {h, patch, svg, table, tile} from "./dom.js";
 import {getJson} from "./server.js";
-import {number, pointLink, sentence, stateChip, tone} from "./words.js";
+import {lastHeard, noData, number, pointLink, sentence, stateChip, tone, worstFirst} from "./words.js";
 
 const DAY_REFRESH_MS = 30000;
 const WIDTH = 120;
 
-const GROUPS = [
-  ["Fault", point => point.state === "fault"],
-  ["Abnormal", point => point.state === "abnormal"],
-  ["Not measured", point => point.state === "sensor_fault" || (point.stale && point.state === "unknown")],
-  ["Unknown", point => point.state === "unknown" && !point.stale],
-  ["Normal", point => point.state === "normal"],
-  ["Stopped", point => point.state === "stopped"],
-];
+const GROUPS = {
+  fault: "Fault", abnormal: "Abnormal", sensor_fault: "Not measured", unknown: "Unknown", normal: "Normal",
+  stopped: "Stopped",
+};
 
-const rowTone = point => point.stale && point.state === "unknown" ? "sensor" : tone(point);
+// The state and severity by which a point is ranked, counted and coloured.
+function concern(point, alarms) {
+  const alarm = hiddenAlarm(point, alarms);
+  if (alarm) return {state: alarm.condition, severity: alarm.severity};
+  return {state: noData(point) ? "sensor_fault" : point.state, severity: point.severity};
+}
 
 // The velocity as a bar, across the bounds of its ISO zones.
 function zoneBar(point) {
@@ -37,16 +38,22 @@ function dayLine(hours = []) {
   const corners = hours.filter(hour => hour.rms != null)
     .map(hour => `${x(hour) + step / 2},${(22 * (1 - hour.rms / top)).toFixed(1)}`);
   return svg("svg", {width: WIDTH, height: 28},
+    svg("rect", {class: "unwatched", y: 26, width: WIDTH, height: 1}),
     svg("polyline", {points: [corners[0], ...corners].join(" ")}),
     hours.map(hour => svg("rect", {class: tone(hour), x: x(hour), y: 25, width: step, height: 3})));
 }
 
-function row(point, alarms, hours) {
+function row(entry, hours) {
+  const {point, alarms} = entry;
   const link = pointLink(point.point);
-  return h("tr", {class: `${rowTone(point)}${point.stale ? " stale" : ""}`, "data-link": link},
-    h("td", h("a.name", {href: link}, point.point), point.rpm != null && h("small", `${number(point.rpm)} rpm`)),
-    h("td.tight", stateChip(point), h("small", sentence(point.severity)), alarms.map(alarm => h("small", alarmState(alarm)))),
-    h("td.words.medium", {class: point.severity ? null : "quiet"}, sentence(point.reason)),
+  const hidden = hiddenAlarm(point, alarms);
+  const words = [entry.state !== "sensor_fault" && sentence(entry.severity), ...new Set(alarms.map(alarmState))];
+  return h("tr", {class: `${tone(entry)}${point.stale ? " stale" : ""}`, "data-link": link},
+    h("td", h("a.name", {href: link}, point.point), point.rpm != null && h("small.reading", `${number(point.rpm)} rpm`)),
+    h("td.tight", h("div.chips", stateChip(point), hidden && alarmChip(hidden, true)),
+      words.filter(Boolean).map(word => h("small", word))),
+    h("td.words.medium", {class: entry.severity ? null : "quiet"}, sentence(point.reason),
+      hidden && " Its alarm has not cleared.", point.stale ? h("small.unheard", lastHeard(point)) : null),
     h("td.tight.reading", number(point.velocity_mm_s),
       point.velocity_mm_s != null && h("span.quiet", " mm/s", point.zone && ` · zone ${point.zone}`), zoneBar(point)),
     h("td.tight.reading.wide", number(point.rms), point.rms != null && h("span.quiet", ` ${point.unit ?? ""}`)),
@@ -65,12 +72,15 @@ export function overviewPage(main) {
       for (const hour of hours) days.set(hour.point, [...days.get(hour.point) ?? [], hour]);
     },
     draw({points, alarms}) {
-      const tiles = GROUPS.map(([title, belongs]) => {
-        const members = points.filter(belongs);
-        return tile(title, members.length, null, members.length ? rowTone(members[0]) : "quiet");
+      const entries = points.map(point => {
+        const own = alarms.filter(alarm => alarm.point === point.point);
+        return {point, alarms: own, ...concern(point, own)};
+      }).sort(worstFirst); // then by name, so that rows do not jump about under a finger
+      const tiles = Object.entries(GROUPS).map(([state, title]) => {
+        const members = entries.filter(entry => entry.state === state);
+        return tile(title, members.length, null, members.length ? tone(members[0]) : "quiet");
       });
-      const rows = points.map(point =>
-        row(point, alarms.filter(alarm => alarm.point === point.point), days.get(point.point)));
+      const rows = entries.map(entry => row(entry, days.get(entry.point.point)));
       patch(main, h("div.tiles", tiles), rows.length
         ? table(["Point", "State", "Finding|medium", "Velocity", "Acceleration|wide", "Last 24 hours|wide"], rows)
         : h("p.card.empty", "No point has reported yet."));

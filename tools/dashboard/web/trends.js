@@ -84,18 +84,22 @@ export function trendsSection(name, refresh) {
   }
 
   function draw(point) {
+    strips.classList.toggle("stale", Boolean(point.stale));
     if (!trend || trend === drawn) return;
     if (trend.span !== drawn?.span) charts.forEach(chart => chart.close());
     drawn = trend;
     const {rows} = trend;
+    // Half learned, it is only the level of the moment.
+    const baseline = value => ({value: point.baseline === "ready" ? value : null, text: "baseline", tone: "quiet", left: true});
+    const ends = rows.length ? [rows[0].unix_time, rows.at(-1).unix_time + trend.step_s] : [];
     patch(strips, rows.length ? [
       strip("State", trend, stateName, tone), strip("Label", trend, row => row.label, labelTone),
-      h("div.strip", h("p", [rows[0], rows.at(-1)].map(row => h("small", dateAndTime(row.unix_time * 1000))))),
+      h("div.strip", h("p", ends.map(time => h("small", dateAndTime(time * 1000))))),
     ] : h("p.empty", "Nothing was recorded in this span."));
     velocity.show({
       title: "Velocity", unit: "mm/s RMS", rows: series(trend, "velocity_mm_s"),
       levels: [
-        {value: point.baseline_velocity_mm_s, text: "baseline", tone: "quiet", left: true},
+        baseline(point.baseline_velocity_mm_s),
         {value: point.zone_ab_mm_s, text: "zone B"},
         {value: point.zone_bc_mm_s, text: "zone C", tone: point.zone >= "C" ? "warning" : null},
         {value: point.zone_cd_mm_s, text: "zone D", tone: point.zone === "D" ? "danger" : null},
@@ -104,7 +108,7 @@ export function trendsSection(name, refresh) {
     });
     acceleration.show({
       title: "Acceleration", unit: `${point.unit ?? ""} RMS`, rows: series(trend, "rms"),
-      levels: [{value: point.baseline_rms, text: "baseline", tone: "quiet", left: true}],
+      levels: [baseline(point.baseline_rms)],
       options: fromZero(rows, ["rms"], point.baseline_rms),
     });
     drawScores(scores, trend, point);

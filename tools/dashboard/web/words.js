@@ -3,9 +3,10 @@ import {h} from "./dom.js";
 
 export const FAULTS = {inner: "Inner race", outer: "Outer race", ball: "Ball", cage: "Cage"};
 
+// The worst comes first.
 const STATES = {
-  normal: "Normal", unknown: "Unknown", abnormal: "Abnormal", fault: "Fault", stopped: "Stopped",
-  sensor_fault: "Sensor fault",
+  fault: "Fault", abnormal: "Abnormal", sensor_fault: "Sensor fault", unknown: "Unknown", normal: "Normal",
+  stopped: "Stopped",
 };
 
 export function stateName({state, fault}) {
@@ -18,8 +19,14 @@ export function tone({state, severity}) {
   return state === "sensor_fault" ? "sensor" : state;
 }
 
+export const worstFirst = (a, b) => (tone(b) === "danger") - (tone(a) === "danger")
+  || Object.keys(STATES).indexOf(a.state) - Object.keys(STATES).indexOf(b.state);
+
+// Old news of trouble still stands, so only a stale point without any has nothing to show.
+export const noData = point => Boolean(point.stale) && point.state === "unknown";
+
 export function stateChip(point) {
-  if (point.stale && point.state === "unknown") return h("span.chip.sensor", "No data");
+  if (noData(point)) return h("span.chip.sensor", "No data");
   return h("span.chip", {class: tone(point)}, stateName(point));
 }
 
@@ -38,6 +45,8 @@ const DATE = new Intl.DateTimeFormat(undefined, {dateStyle: "medium"});
 export const timeOfDay = time => TIME.format(new Date(time));
 
 export const dateAndTime = time => `${DATE.format(new Date(time))} ${timeOfDay(time)}`;
+
+export const lastHeard = point => Boolean(point.stale && point.time) && `Last heard ${dateAndTime(point.time)}`;
 
 export function pointLink(point, capture) {
   return `#/point?${new URLSearchParams(capture ? {name: point, capture} : {name: point})}`;
