@@ -7,6 +7,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 #include <zmq.h>
 
@@ -113,9 +116,33 @@ static bool secure_socket(struct publisher *self, struct bd_error *error)
     return true;
 }
 
+/* ZeroMQ itself would delete whatever has the path, be it a file or another daemon's socket. */
+static bool is_taken(const char *path)
+{
+    struct stat status;
+    if (lstat(path, &status))
+        return false;
+    if (!S_ISSOCK(status.st_mode))
+        return true;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
+    int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (probe < 0)
+        return true;
+    bool abandoned =
+        connect(probe, (struct sockaddr *)&address, sizeof address) && errno == ECONNREFUSED;
+    close(probe);
+    return !abandoned;
+}
+
 static bool bind_socket(struct publisher *self, struct bd_error *error)
 {
     const char *bind = self->settings->bind;
+    if (starts_with(bind, "ipc://") && is_taken(bind + strlen("ipc://")))
+        return bd_fail(error,
+                       "cannot listen on %s: a file or another program's socket has that path; "
+                       "change bind",
+                       bind);
     if (zmq_bind(self->socket, bind) == 0)
         return true;
     if (errno == EADDRINUSE)

@@ -2,14 +2,14 @@
 import json
 import socket
 import stat
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 import zmq
 
 from daemon import Daemon, Subscriber
 from machines import SANITIZED, machine, resident_mb, stop_promptly
-from programs import run, wait_for
+from programs import ctl, run, wait_for
 
 # ZMTP 3.0, from ZeroMQ's RFC 23: the greeting, and the READY command of a SUB socket.
 HANDSHAKE = (b"\xff" + bytes(8) + b"\x7f\x03\x00" + b"NULL".ljust(52, b"\0")
@@ -52,6 +52,37 @@ def test_a_port_in_use_is_named(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         bind = f"tcp://127.0.0.1:{taken.getsockname()[1]}"
         assert f"{bind}: the port is in use" in start_with(tmp_path, bind=bind)
+
+
+def test_an_ipc_path_is_taken_over_only_from_the_dead(tmp_path):
+    (other := tmp_path / "other").mkdir()
+    (notes := tmp_path / "notes").write_text("keep")
+    assert "has that path" in start_with(other, bind=f"ipc://{notes}")
+    assert notes.read_text() == "keep"
+    local = {"plugin": "zmq", "bind": f"ipc://{tmp_path}/s"}
+    with Daemon(tmp_path, [machine(tmp_path)], [local]) as daemon:
+        assert "has that path" in start_with(other, bind=local["bind"])
+        daemon.kill()
+        daemon.start()
+        local["queue"] = 500
+        assert daemon.reload()
+        with closing(Subscriber(local["bind"])) as subscriber:
+            subscriber.wait("condition")
+
+
+def test_a_late_watcher_learns_of_standing_alarms_and_problems(tmp_path):
+    source = machine(tmp_path, fault="outer", alarm_delay="1s")
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        sink = {"plugin": "mqtt", "port": deaf.getsockname()[1]}
+        with Daemon(tmp_path, [source], [sink]) as daemon:
+            daemon.heard.wait("alarm", fault="outer")
+            daemon.ctl("speed", "pump", 0)
+            daemon.heard.wait("condition", state="stopped")
+            shown = ctl("watch", "--config", daemon.path, "--seconds", 6).stdout
+    assert shown.count("pump: machine alarm unacknowledged\n    fault (outer)") == 1
+    assert shown.count("pump: problem: the mqtt sink") == 1
+    assert "pump: stopped" in shown
 
 
 @pytest.mark.parametrize("keys, words", [

@@ -29,8 +29,10 @@ static void print_baseline(const json_t *baseline)
         printf(", RMS %.3g", output_number(baseline, "rms"));
     else if (*state && strcmp(state, "off") != 0)
         printf(", %.1f%% learned", 100 * output_number(baseline, "progress"));
-    if (strcmp(state, "refused") == 0)
-        printf("\n    %s", output_text(baseline, "reason"));
+    if (strcmp(state, "refused") == 0) {
+        fputs("\n    ", stdout);
+        output_plain(output_text(baseline, "reason"));
+    }
     putchar('\n');
 }
 

@@ -2,6 +2,13 @@
 #include "daemon_link.h"
 #include "output.h"
 
+static void print_line(const char *heading, const char *text)
+{
+    printf("    %s", heading);
+    output_plain(text);
+    putchar('\n');
+}
+
 static void print_status(const json_t *status)
 {
     const json_t *counters = json_object_get(status, "counters");
@@ -10,18 +17,20 @@ static void print_status(const json_t *status)
     printf("; health %s\n", output_text(status, "health"));
     const char *reason = output_text(json_object_get(status, "condition"), "reason");
     if (*reason)
-        printf("    %s\n", reason);
+        print_line("", reason);
     printf("    %.0f samples at %g Hz, %.0f lost in %.0f gaps", output_number(counters, "samples"),
            output_number(status, "rate_hz"), output_number(counters, "samples_lost"),
            output_number(counters, "gaps"));
-    if (*output_text(status, "model"))
-        printf("; %.0f windows for %s, %.0f skipped", output_number(counters, "windows"),
-               output_text(status, "model"), output_number(counters, "windows_skipped"));
+    if (*output_text(status, "model")) {
+        printf("; %.0f windows for ", output_number(counters, "windows"));
+        output_plain(output_text(status, "model"));
+        printf(", %.0f skipped", output_number(counters, "windows_skipped"));
+    }
     printf("; %.0f messages dropped\n", output_number(counters, "messages_dropped"));
     size_t i = 0;
     const json_t *item = NULL;
     json_array_foreach (json_object_get(status, "problems"), i, item)
-        printf("    problem: %s\n", json_string_value(item));
+        print_line("problem: ", json_string_value(item));
     json_array_foreach (json_object_get(status, "alarms"), i, item)
         printf("    %s alarm: %s, %s\n", output_text(item, "alarm"), output_text(item, "state"),
                *output_text(item, "severity") ? output_text(item, "severity") : "not raised");

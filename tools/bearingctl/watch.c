@@ -9,8 +9,7 @@
 #include <string.h>
 #include <zmq.h>
 
-/* A daemon publishes its status every two seconds, so this much silence means that there is none.
- */
+/* A daemon publishes its status every two seconds. After this much silence there is none. */
 static const double SILENCE_S = 6;
 enum { POLL_MS = 100, MOST_MESSAGE_BYTES = 1 << 20 };
 static const char DEFAULT_ENDPOINT[] = "tcp://127.0.0.1:5556";
@@ -74,23 +73,61 @@ static void print_condition(const json_t *condition)
     }
 }
 
-static void print_message(const json_t *message)
+static void print_time(const json_t *message)
+{
+    const char *time = strchr(output_text(message, "time"), 'T');
+    printf("%.8sZ ", time ? time + 1 : "");
+}
+
+static void start_line(const json_t *message)
+{
+    print_time(message);
+    output_plain(output_text(message, "point"));
+    fputs(": ", stdout);
+}
+
+static void print_note(const json_t *status, const char *heading, const char *text)
+{
+    start_line(status);
+    fputs(heading, stdout);
+    output_plain(text ? text : "");
+    putchar('\n');
+}
+
+/* Tells what is news: the alarms that stood before we joined, and problems as they change. */
+static void print_status(const json_t *status, json_t *problems_by_point)
+{
+    const char *point = output_text(status, "point");
+    const json_t *known = json_object_get(problems_by_point, point);
+    json_t *problems = json_object_get(status, "problems");
+    const json_t *alarms = known ? NULL : json_object_get(status, "alarms");
+    for (size_t i = 0; i < json_array_size(alarms); i++) {
+        print_time(status);
+        output_alarm(json_array_get(alarms, i));
+    }
+    for (size_t i = 0; i < json_array_size(problems) && !json_equal(problems, known); i++)
+        print_note(status, "problem: ", json_string_value(json_array_get(problems, i)));
+    if (json_array_size(known) && !json_array_size(problems))
+        print_note(status, "", "no problem remains");
+    if (strcmp(output_text(status, "health"), "down") == 0)
+        print_note(status, "", "the daemon has stopped");
+    json_object_set(problems_by_point, point, problems);
+}
+
+static void print_message(const json_t *message, json_t *problems_by_point)
 {
     const char *type = output_text(message, "type");
-    const char *time = output_text(message, "time");
-    bool down = strcmp(output_text(message, "health"), "down") == 0;
-    if (strcmp(type, "status") == 0 && !down)
+    if (strcmp(type, "status") == 0) {
+        print_status(message, problems_by_point);
         return;
-    printf("%.8sZ ", strlen(time) > 11 ? time + 11 : "");
+    }
     if (strcmp(type, "alarm") == 0) {
+        print_time(message);
         output_alarm(message);
         return;
     }
-    output_plain(output_text(message, "point"));
-    fputs(": ", stdout);
-    if (down) {
-        fputs("the daemon has stopped", stdout);
-    } else if (strcmp(type, "condition") == 0) {
+    start_line(message);
+    if (strcmp(type, "condition") == 0) {
         print_condition(message);
     } else {
         output_plain(type);
@@ -105,6 +142,7 @@ static enum exit_code follow(void *socket, const struct options *options, const 
 {
     double started_s = clock_monotonic_s();
     double heard_s = started_s;
+    json_auto_t *problems_by_point = json_object();
     zmq_msg_t frame;
     zmq_msg_init(&frame);
     for (double now_s = started_s; now_s - heard_s < SILENCE_S && !ferror(stdout) &&
@@ -117,7 +155,7 @@ static enum exit_code follow(void *socket, const struct options *options, const 
             if (options->json)
                 output_json(message);
             else
-                print_message(message);
+                print_message(message, problems_by_point);
             fflush(stdout);
             heard_s = clock_monotonic_s();
         }
@@ -162,6 +200,7 @@ const struct command watch_command = {
     .operands = "[POINT]",
     .most_operands = 1,
     .summary = "follow conditions and alarms as they are published",
+    .details = "It also shows the alarms that already stand, and each new problem of the daemon.",
     .examples = "bearingctl watch\nbearingctl watch pump-de --config plant.yaml --json",
     .options = settings,
     .options_size = sizeof(struct options),
