@@ -2,6 +2,7 @@
 import errno
 import os
 import random
+import re
 import sqlite3
 import subprocess
 import sys
@@ -16,7 +17,7 @@ import pytest
 
 from daemon import Daemon
 from machines import machine, stop_promptly, toggle_shelving, wait_for_problem
-from programs import run, wait_for
+from programs import ROOT, run, wait_for
 from simulator import Simulator
 
 NOBODY = 65534
@@ -126,6 +127,22 @@ def test_kill_9_loses_no_alarm_and_at_most_a_second_of_labels(tmp_path, kills):
             assert after["n"] - before["n"] >= daemon.heard.of("label")[-1]["seq"] - 102
             daemon.start()
         wait_for(lambda: stored_alarms(daemon) == events, "the alarms")
+
+
+def test_the_manual_s_backup_is_restored_and_alarms_catch_up(tmp_path):
+    (command,) = re.findall("Back it up with `(.*?)`", (ROOT / "docs/database.md").read_text())
+    with Daemon(tmp_path, [machine(tmp_path)]) as daemon:
+        (first,) = wait_for(lambda: daemon.query("SELECT * FROM conditions LIMIT 1"), "a row")
+        subprocess.run(command, shell=True, cwd=daemon.state, check=True)
+        events = toggle_shelving(daemon, 1)
+        daemon.kill()
+        for suffix in "-wal", "-shm":
+            (daemon.state / f"bearingd.db{suffix}").unlink()
+        (daemon.state / "bearingd.db").write_bytes((daemon.state / "copy.db").read_bytes())
+        daemon.start()
+        wait_for_recovery(daemon, events)
+        assert daemon.query("SELECT * FROM conditions LIMIT 1") == [first]
+        assert daemon.query("PRAGMA journal_mode") == [{"journal_mode": "wal"}]
 
 
 def test_a_lock_delays_rows_and_loses_none(tmp_path):
