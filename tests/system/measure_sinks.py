@@ -2,10 +2,12 @@
 
 Run it with Debian's python3 after a build. It takes two minutes, and 1 GB in the temporary folder.
 """
+import sqlite3
 import statistics
 import tempfile
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 from broker import Broker
@@ -18,8 +20,9 @@ from test_zmq import connect, subscription
 NAMES = [f"pump-{number}" for number in range(64)]
 KEYS = {"model": "demo", "iso_group": "2", "baseline": "30s"}
 LOAD_S = 30
-REQUESTS = ["api/plant", "api/day", "api/history", "api/captures?point=pump-3", "metrics",
-            *(f"api/trend?point=pump-3&seconds={span}" for span in (900, 604800, 31536000))]
+REQUESTS = ["api/plant", "api/day", "api/history", "api/history?point=pump-3", "metrics",
+            "api/captures?point=pump-3",
+            *(f"api/trend?point=pump-3&seconds={span}" for span in (900, 86400, 31536000))]
 QUERIES = ["SELECT * FROM current_condition", "SELECT * FROM current_status",
            "SELECT * FROM active_alarms", "SELECT * FROM alarm_history ORDER BY id DESC LIMIT 100",
            "SELECT * FROM trend_hourly WHERE point = 'pump-3'",
@@ -80,8 +83,12 @@ def report_load(daemon):
 
 
 def report_dashboard(daemon):
+    def fetch(query):  # as plain tuples: making dictionaries would take longer than the query
+        with closing(sqlite3.connect(f"file:{daemon.state}/bearingd.db?mode=ro", uri=True)) as db:
+            assert db.execute(query).fetchall() or "active_alarms" in query
+
     for query in QUERIES:
-        print(f"{median_ms(lambda: daemon.query(query)):8.1f} ms {query}")
+        print(f"{median_ms(lambda: fetch(query)):8.1f} ms {query}")
     daemon.ctl("capture", "pump-3")
     with Dashboard(daemon.state) as dashboard, Browser() as browser:
         for request in REQUESTS:
@@ -112,7 +119,8 @@ def main(folder):
             report_dashboard(daemon)
     (row,) = daemon.query("SELECT sum(pgsize) / (SELECT count(*) FROM roll_ups) AS n"
                           " FROM dbstat WHERE name IN ('roll_ups', 'roll_ups_by_age')")
-    print(f"{row['n']:8} bytes a row of a trend")
+    for view, rows in ("trend_minutely", 1440), ("trend_hourly", 24):
+        print(f"{row['n'] * rows / 1e3:8.1f} kB a point and day in {view}")
 
 
 if __name__ == "__main__":

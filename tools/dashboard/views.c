@@ -9,8 +9,8 @@ enum {
     MINUTE_S = 60,
     HOUR_S = 3600,
     LONGEST_BY_SECOND_S = 900,
-    LONGEST_BY_MINUTE_S = 7 * 86400,
-    MOST_STEPS = 720, /* about a chart's width */
+    LONGEST_BY_MINUTE_S = 86400, /* what retention spares when space is short */
+    MOST_STEPS = 720,            /* about a chart's width */
 };
 
 static const char points_sql[] =
@@ -35,13 +35,14 @@ static const char seconds_sql[] =
     "SELECT unix_time, state, fault, severity, label, rms, velocity_mm_s, inner_score, outer_score,"
     " ball_score, cage_score FROM conditions" IN_SPAN " ORDER BY unix_time";
 
-/* Behind its row's time, the greatest fault or label is the last one. */
+/* Behind its row's time, in 11 digits, the greatest fault or label is the last one. */
 #define STEPS_OF(view)                                                                        \
     "SELECT unix_time / ?3 * ?3 AS unix_time, CASE WHEN max(fault_s) THEN 'fault'"            \
     " WHEN max(abnormal_s) THEN 'abnormal' WHEN max(sensor_fault_s) THEN 'sensor_fault'"      \
     " WHEN max(unknown_s) THEN 'unknown' WHEN max(normal_s) THEN 'normal' ELSE 'stopped' END" \
-    " AS state, min(severity) AS severity, substr(max(time || fault), 21) AS fault,"          \
-    " substr(max(time || label), 21) AS label,"                                               \
+    " AS state, min(severity) AS severity,"                                                   \
+    " substr(max((unix_time + 10000000000) || fault), 12) AS fault,"                          \
+    " substr(max((unix_time + 10000000000) || label), 12) AS label,"                          \
     " avg(rms) AS rms, avg(velocity_mm_s) AS velocity_mm_s,"                                  \
     " max(inner_score) AS inner_score, max(outer_score) AS outer_score,"                      \
     " max(ball_score) AS ball_score, max(cage_score) AS cage_score FROM " view IN_SPAN        \

@@ -35,8 +35,8 @@ function banners() {
   }
   if (!plant.running) {
     const last = Math.max(...plant.points.map(point => point.unix_time * 1000), 0);
-    return h("p.down", "The daemon is down, or cannot write its database.",
-             last > 0 && ` The last data is from ${dateAndTime(last)}.`, " bearingctl status tells which.");
+    return h("p.down", "The daemon is down, or cannot write its database: see bearingctl status.",
+             last > 0 && ` The last data is from ${dateAndTime(last)}.`);
   }
   const problems = new Set(plant.points.filter(point => point.health !== "down")
     .flatMap(point => JSON.parse(point.problems) ?? []));
