@@ -17,6 +17,8 @@ enum {
     LINGER_MS = 200,           /* lets the last status out; the default waits for ever */
     MOST_INCOMING_BYTES = 600, /* a CURVE handshake or a topic */
     INCOMING_QUEUE = 64,
+    /* ZeroMQ stores subscriptions for as long as more are waiting, before we can count any. */
+    INCOMING_BUFFER_BYTES = 1024,
     KEEPALIVE_S = 60, /* frees the queue of a subscriber whose PC lost power */
     WRITES_PER_CHECK = 128,
 };
@@ -90,6 +92,7 @@ static bool make_socket(struct publisher *self, struct bd_error *error)
         {ZMQ_LINGER, LINGER_MS},
         {ZMQ_SNDHWM, (int)self->settings->queue},
         {ZMQ_RCVHWM, INCOMING_QUEUE},
+        {ZMQ_RCVBUF, INCOMING_BUFFER_BYTES},
         {ZMQ_TCP_KEEPALIVE, 1},
         {ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_S},
         {ZMQ_IPV6, strchr(self->settings->bind, '[') != NULL},

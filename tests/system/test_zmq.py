@@ -167,6 +167,18 @@ def test_a_flooding_subscriber_is_cut_off_and_others_lose_nothing(tmp_path):
     assert numbers == list(range(numbers[0], numbers[-1] + 1))
 
 
+def test_a_subscriber_may_name_hundreds_of_topics(tmp_path):
+    with (Daemon(tmp_path, [machine(tmp_path, model="demo")], sinks=[]) as daemon,
+          zmq.Context() as context, context.socket(zmq.SUB) as choosy):
+        choosy.linger = 0
+        choosy.connect(daemon.endpoint)
+        for number in range(600):
+            choosy.subscribe(f"alarm/a point that does not exist {number}")
+        choosy.subscribe("status/pump")
+        assert choosy.poll(30000) and choosy.recv_multipart()[0] == b"status/pump"
+        assert "hung up" not in daemon.log
+
+
 def test_subscribers_past_the_limit_wait_for_a_place(tmp_path):
     daemon = Daemon(tmp_path, [machine(tmp_path)], sinks=[])
     daemon.config["sinks"][0]["max_subscribers"] = 2
