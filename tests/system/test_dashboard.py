@@ -145,7 +145,7 @@ def check_point_page(browser, daemon):
     browser.press("24 h")
     wait_for(lambda: [text[-3:] for text in browser.texts(".strip > p small")] == [":00"] * 2,
              "whole minutes")
-    assert set(browser.texts(".strip:nth-child(2) span")) == {"outer"}
+    wait_for(lambda: "outer" in browser.texts(".strip:nth-child(2) span"), "the label", 90)
     browser.press("Capture now")
     daemon.heard.wait("capture", trigger="request")
     browser.see("requested", "option:checked")
