@@ -59,8 +59,10 @@ struct config *config_load(const char *path, struct bd_error *error);
 struct config *config_parse(const char *path, const char *text, size_t size,
                             struct bd_error *error);
 
-/* Only its state_dir, so that a mistake further down keeps nobody from the daemon. The caller frees
- * it. */
+/*
+ * Only its state_dir, so that a mistake further down keeps nobody from the daemon.
+ * The caller frees it.
+ */
 char *config_state_dir(const char *path, struct bd_error *error);
 
 struct config *config_retain(struct config *config);

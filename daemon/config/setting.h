@@ -1,5 +1,4 @@
-/* Turns text into the values that a table of settings describes, for files and command lines alike.
- */
+/* Turns text into the values that a table of settings describes, for files and command lines. */
 #pragma once
 
 #include "base/pool.h"

@@ -12,8 +12,7 @@ struct stated {
 
 /* Samples come as the file holds them. Errors leave out the file's name. */
 struct format {
-    /* Without `needs_rate` the user has given one, and no doubt about the file's own is an error.
-     */
+    /* Without `needs_rate` the user has given one, and doubt about the file's own is no error. */
     void *(*open)(const char *path, const char *channel, bool needs_rate, struct stated *stated,
                   struct bd_error *error);
     bool (*read)(void *self, float *samples, size_t capacity, size_t *count,

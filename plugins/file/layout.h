@@ -1,5 +1,4 @@
-/* Works out from a text recording's first lines where its samples start and what its columns are.
- */
+/* Finds from a text recording's first lines where its samples start and what its columns are. */
 #pragma once
 
 #include "file/cells.h"

@@ -78,8 +78,7 @@ static const char *point_name(const char *path, struct pool *pool)
     return valid_text && config_check_point_name(name, &error) ? name : "recording";
 }
 
-/* A capture brings the settings, model and baseline that it was judged with. Options given come
- * first. */
+/* A capture brings the settings, model and baseline that judged it. Options given come first. */
 static bool take_context(const json_t *capture, struct point_config *point, struct pool *pool,
                          struct bd_error *error)
 {
