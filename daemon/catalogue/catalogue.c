@@ -74,9 +74,11 @@ static bool read_row(const struct table *table, const char *path, size_t row,
     static const char *const ORDERS[] = {"bpfo", "bpfi", "bsf", "ftf"};
     static const char *const SIZES[] = {"elements", "element_diameter", "pitch_diameter",
                                         "contact_angle_deg"};
+    static const char *const ANGLES[] = {"contact angle", "angle", NULL};
     double numbers[4] = {0};
     bool by_orders = *table_text(table, row, "bpfo"), made = false;
-    if (!read_numbers(table, row, by_orders ? ORDERS : SIZES, numbers, error))
+    if ((!by_orders && !table_check_name(table, SIZES[3], ANGLES, error)) ||
+        !read_numbers(table, row, by_orders ? ORDERS : SIZES, numbers, error))
         return false;
     if (by_orders) {
         made = geometry_from_orders(geometry, &(struct bd_numbers){numbers, 4}, error);

@@ -14,8 +14,6 @@ static const double MOST_STEPS = 2.5;
 /* Times written to five significant digits grow coarser by this share of their value. */
 static const double COARSENING = 1e-4;
 
-#define GIVE_RATE "give the sample rate with --rate or the key rate_hz"
-
 bool cadence_is_time_name(struct span name)
 {
     static const char *const names[] = {
@@ -52,6 +50,30 @@ bool cadence_is_rate_name(struct span name)
     return notation_among(name, names);
 }
 
+bool cadence_is_interval_name(struct span name)
+{
+    static const char *const names[] = {"dt",
+                                        "delta t",
+                                        "delta x",
+                                        "tinterval",
+                                        "x increment",
+                                        "sample interval",
+                                        "sampling interval",
+                                        "sample period",
+                                        "sampling period",
+                                        NULL};
+    return notation_among(name, names);
+}
+
+bool cadence_is_frequency_name(struct span name)
+{
+    static const char *const names[] = {"freq",    "frequency",    "frequenz", "hz", "cpm",
+                                        "freq hz", "frequency hz", "orders",   NULL};
+    struct span stem;
+    unit_in_name(name, &stem);
+    return notation_among(stem, names);
+}
+
 bool cadence_counts_up(const double *values, size_t count)
 {
     size_t rises = 0, falls = 0;
@@ -82,6 +104,21 @@ static double roundest(double rate_hz, double doubt_hz)
     return rate_hz;
 }
 
+static bool is_plausible(double rate_hz, bool unit_known)
+{
+    return rate_hz > (unit_known ? 0 : LEAST_UNSTATED_HZ * (1 - MOST_DOUBT)) &&
+           rate_hz < RECORDING_MOST_RATE_HZ;
+}
+
+double cadence_of_interval(double interval, const struct unit *unit, double doubt)
+{
+    bool unit_known = unit && unit->quantity == QUANTITY_TIME;
+    double rate_hz = 1 / (unit_known ? interval * unit->size : interval);
+    return is_plausible(rate_hz, unit_known) && doubt <= MOST_DOUBT
+               ? roundest(rate_hz, rate_hz * doubt)
+               : 0;
+}
+
 /* The clock's precision shows in how far its times stray from a straight line. */
 static double precision_s(const double *times_s, size_t count, double period_s)
 {
@@ -108,15 +145,15 @@ bool cadence_fit(const double *times_s, size_t count, bool unit_known, struct ca
     if (moves < 2)
         return bd_fail(error, "its time column hardly moves; " GIVE_RATE);
     *cadence = (struct cadence){.first_s = times_s[0], .step_s = moved_s / (double)moves};
-    for (size_t i = 1; i < count; i++)
-        if (!cadence_check(cadence, times_s[i - 1], times_s[i], error))
-            return false;
+    for (size_t i = 1; i < count && !cadence->jumps; i++)
+        cadence->jumps = !cadence_check(cadence, times_s[i - 1], times_s[i], error);
+    if (cadence->jumps)
+        return false;
 
     double span_s = times_s[count - 1] - times_s[0];
     double period_s = span_s / (double)(count - 1);
     double rate_hz = 1 / period_s;
-    if (!(rate_hz > (unit_known ? 0 : LEAST_UNSTATED_HZ * (1 - MOST_DOUBT)) &&
-          rate_hz < RECORDING_MOST_RATE_HZ))
+    if (!is_plausible(rate_hz, unit_known))
         return bd_fail(error, "a column counts up in steps of %g, of no known unit; " GIVE_RATE,
                        period_s);
     double doubt = precision_s(times_s, count, period_s) / span_s;

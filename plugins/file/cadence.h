@@ -3,6 +3,8 @@
 
 #include "file/unit.h"
 
+#define GIVE_RATE "give the sample rate with --rate or the key rate_hz"
+
 enum {
     CADENCE_PROBE_ROWS = 2048, /* over which no vibration keeps rising */
     CADENCE_ROWS = 1 << 15,    /* enough to fix a rate */
@@ -12,12 +14,25 @@ struct cadence {
     double rate_hz;
     double first_s;
     double step_s; /* the usual move of the clock, which is over a sample if the clock is coarse */
+    bool jumps;    /* why a fit failed, if it is set */
 };
 
 bool cadence_is_time_name(struct span name);
 
 /* Whether a name, such as "Sampling frequency" or "fs", is that of the sample rate. */
 bool cadence_is_rate_name(struct span name);
+
+/* Whether a name, such as "dt", is that of the time between two samples. */
+bool cadence_is_interval_name(struct span name);
+
+/* Whether a name is that of a spectrum's axis. */
+bool cadence_is_frequency_name(struct span name);
+
+/*
+ * The roundest rate within the share `doubt` of an interval's, or zero where that is too vague.
+ * With no unit of time the interval is taken as seconds only if no other unit is plausible.
+ */
+double cadence_of_interval(double interval, const struct unit *unit, double doubt);
 
 /* Whether values count up, as a clock or a row number does and no vibration can. */
 bool cadence_counts_up(const double *values, size_t count);

@@ -34,8 +34,8 @@ static bool read_clock(struct span text, double *seconds)
 
 static void classify(struct cell *cell, char decimal_mark)
 {
-    static const char *const missing[] = {"nan",  "n/a",  "inf",  "infinity",
-                                          "null", "none", "#num", NULL};
+    static const char *const missing[] = {"nan",  "n/a",  "inf", "infinity", "null",
+                                          "none", "#num", "∞",   NULL};
     struct span *text = &cell->text;
     *text = span_trim(*text);
     if (span_size(*text) >= 2 && *text->start == '"' && text->end[-1] == '"')

@@ -162,6 +162,8 @@ static size_t find_first_row(struct head *head, const struct layout *layout)
 static bool split_heading(struct head *head, const struct layout *layout, size_t line)
 {
     struct span text = head->lines[line];
+    if (layout->width == 1 && preamble_is_figure(text))
+        return false;
     while (text.start < text.end && (*text.start == '#' || *text.start == '%'))
         text.start++;
     size_t count = cells_split(text, layout->dialect, head->cells);
@@ -178,6 +180,8 @@ static bool is_units_row(const struct head *head, const struct layout *layout)
     size_t units = 0, others = 0;
     for (size_t c = 0; c < layout->width; c++) {
         struct span text = head->cells[c].text;
+        if (span_size(text) == 1 && *text.start == 'H')
+            return false; /* horizontal, so that a V beside it is vertical */
         if (unit_find(text))
             units++;
         else if (head->cells[c].kind == CELL_WORD && layout->columns[c].kind == CELL_NUMBER)
@@ -204,7 +208,30 @@ static void read_headings(struct head *head, size_t first_row, struct layout *la
     }
 }
 
-/* Counts such as 987 and 1,024 must not pass for 987 and 1.024. */
+/* A preamble line with a unit above each column, as LabVIEW writes. */
+static bool read_column_units(struct head *head, size_t line, struct layout *layout)
+{
+    size_t count = cells_filled(head->cells, split(head, layout, line));
+    if (count < 3 || count > layout->width || !preamble_is_unit_key(head->cells[0].text))
+        return false;
+    for (size_t c = 1; c < count; c++)
+        if (!layout->columns[c].unit)
+            layout->columns[c].unit = unit_find(head->cells[c].text);
+    return true;
+}
+
+static char proven_mark(struct head *head, size_t first_row, const struct layout *layout)
+{
+    for (size_t line = first_row; line < head->count; line++) {
+        size_t count = split(head, layout, line);
+        for (size_t c = 0; c < count; c++)
+            if (head->cells[c].kind == CELL_NUMBER && notation_proven_mark(head->cells[c].text))
+                return layout->dialect.decimal_mark;
+    }
+    return 0;
+}
+
+/* Where no number proves the decimal mark, counts such as 987 and 1,024 may be meant. */
 static bool check_marks(struct head *head, size_t first_row, const struct layout *layout,
                         struct bd_error *error)
 {
@@ -216,8 +243,6 @@ static bool check_marks(struct head *head, size_t first_row, const struct layout
             struct span text = head->cells[c].text;
             if (head->cells[c].kind != CELL_NUMBER)
                 continue;
-            if (notation_proven_mark(text))
-                return true;
             bool has_mark = memchr(text.start, layout->dialect.decimal_mark, span_size(text));
             (has_mark ? marked : whole)[c] = true;
             if (whole[c] && marked[c] && !marked_line) {
@@ -233,6 +258,14 @@ static bool check_marks(struct head *head, size_t first_row, const struct layout
                    marked_line, layout->dialect.decimal_mark, whole_column + 1);
 }
 
+/* Its samples run along the lines, so any one column of it would pass for a slower signal. */
+static bool is_universal_file(const struct head *head)
+{
+    static const char *const data_sets[] = {"15", "18", "58", "151", "164", "1858", NULL};
+    return head->count > 2 && notation_same(head->lines[0], "-1") &&
+           notation_among(head->lines[1], data_sets);
+}
+
 static bool study(struct head *head, struct layout *layout, struct bd_error *error)
 {
     size_t sample =
@@ -243,11 +276,16 @@ static bool study(struct head *head, struct layout *layout, struct bd_error *err
     size_t first_row = find_first_row(head, layout);
     if (first_row == head->count)
         return bd_fail(error, "it has no run of rows with the same columns of numbers");
+    if (first_row > 0 && is_universal_file(head))
+        return bd_fail(error,
+                       "a Universal File (UFF) is not read; export it as CSV, WAV or MATLAB");
     layout->first_line = head->numbers[first_row];
-    for (size_t line = 0; line < first_row; line++)
-        preamble_read(&layout->preamble, head->lines[line]);
     read_headings(head, first_row, layout);
-    return check_marks(head, first_row, layout, error);
+    char mark = proven_mark(head, first_row, layout);
+    for (size_t line = 0; line < first_row; line++)
+        if (!read_column_units(head, line, layout))
+            preamble_read(&layout->preamble, head->lines[line], mark);
+    return mark || check_marks(head, first_row, layout, error);
 }
 
 bool layout_find(struct lines *lines, struct layout *layout, struct bd_error *error)

@@ -4,6 +4,7 @@
 #include "file/cadence.h"
 #include "file/format.h"
 
+#include <float.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,6 +82,11 @@ static bool find_series(struct matlab *matlab, struct bd_error *error)
     for (size_t a = 0; a < matlab->arrays.count; a++)
         if (!list_series(matlab, &matlab->arrays.items[a], error))
             return false;
+    if (matlab->series_count == 0)
+        return bd_fail(error,
+                       "it holds no real vector or matrix of %d values or more; save a table, "
+                       "timetable or timeseries as plain arrays",
+                       LEAST_SAMPLES);
     for (size_t s = 0; s < matlab->series_count; s++) {
         struct series *series = &matlab->series[s];
         if (!fill_window(matlab, series, 0, CADENCE_PROBE_ROWS, error))
@@ -105,26 +111,23 @@ static bool choose_signal(struct matlab *matlab, const char *wanted, struct bd_e
     return matlab->signal != NULL;
 }
 
-static bool rate_from_clock(struct matlab *matlab, const struct series *clock, double *rate_hz,
-                            struct bd_error *error)
+static bool fit_clock(struct matlab *matlab, const struct series *clock, struct cadence *cadence,
+                      struct bd_error *error)
 {
     struct span stem;
     const struct unit *unit = unit_in_name(span_of(clock->name), &stem);
     bool unit_known = unit && unit->quantity == QUANTITY_TIME;
-    struct cadence cadence;
     double *times_s = matlab->window;
     for (size_t first = 0; first + 1 < clock->count; first += CADENCE_ROWS - 1) {
         if (!fill_window(matlab, clock, first, CADENCE_ROWS, error))
             return false;
         for (size_t i = 0; unit_known && i < matlab->window_count; i++)
             times_s[i] *= unit->size;
-        if (first == 0 && !cadence_fit(times_s, matlab->window_count, unit_known, &cadence, error))
+        if (first == 0 && !cadence_fit(times_s, matlab->window_count, unit_known, cadence, error))
             return false;
         for (size_t i = 1; first > 0 && i < matlab->window_count; i++)
-            if (!cadence_check(&cadence, times_s[i - 1], times_s[i], error))
+            if (!cadence_check(cadence, times_s[i - 1], times_s[i], error))
                 return false;
-        if (first == 0 && !cadence_agree(rate_hz, cadence.rate_hz, error))
-            return false;
     }
     return true;
 }
@@ -135,22 +138,44 @@ static bool describes(const struct array *array, const struct series *signal)
     return strncmp(array->name, signal->name, (size_t)(leaf_name(array).start - array->name)) == 0;
 }
 
-static bool find_rate(struct matlab *matlab, double *rate_hz, struct bd_error *error)
+/* Takes the rate from scalars such as fs or, failing those, dt. */
+static bool read_stated_rate(const struct matlab *matlab, double *rate_hz, struct bd_error *error)
 {
+    double interval_rate_hz = 0;
     for (size_t a = 0; a < matlab->arrays.count; a++) {
         const struct array *array = &matlab->arrays.items[a];
-        double stated_hz;
-        if (!array->is_text && array->rows * array->columns == 1 &&
-            describes(array, matlab->signal) && cadence_is_rate_name(leaf_name(array)) &&
-            !(matlab->format->read(array, (struct slice){.count = 1}, &stated_hz, error) &&
-              cadence_agree(rate_hz, stated_hz, error)))
+        bool is_rate = cadence_is_rate_name(leaf_name(array));
+        if (array->is_text || array->rows * array->columns != 1 ||
+            !describes(array, matlab->signal) ||
+            !(is_rate || cadence_is_interval_name(leaf_name(array))))
+            continue;
+        double value;
+        if (!matlab->format->read(array, (struct slice){.count = 1}, &value, error) ||
+            (is_rate && !cadence_agree(rate_hz, value, error)))
             return false;
+        if (!is_rate)
+            interval_rate_hz = cadence_of_interval(value, NULL, FLT_EPSILON);
     }
+    if (*rate_hz == 0)
+        *rate_hz = interval_rate_hz;
+    return true;
+}
+
+static bool find_rate(struct matlab *matlab, double *rate_hz, struct bd_error *error)
+{
+    if (!read_stated_rate(matlab, rate_hz, error))
+        return false;
+    /* A stated rate must agree with the signal's own times, but is not hurt by unusable ones. */
     bool stated = *rate_hz != 0;
-    for (size_t s = 0; s < matlab->series_count && !stated; s++) {
+    for (size_t s = 0; s < matlab->series_count; s++) {
         const struct series *series = &matlab->series[s];
-        if (series->is_clock && series->count == matlab->signal->count &&
-            !rate_from_clock(matlab, series, rate_hz, error))
+        struct cadence cadence = {0};
+        if (!series->is_clock || series->count != matlab->signal->count ||
+            (stated && !describes(series->array, matlab->signal)))
+            continue;
+        if (fit_clock(matlab, series, &cadence, error)
+                ? !cadence_agree(rate_hz, cadence.rate_hz, error)
+                : !stated)
             return false;
     }
     return true;
@@ -166,8 +191,8 @@ static const struct unit *find_unit(const struct matlab *matlab)
         char text[16];
         double codes[sizeof text];
         struct bd_error unreadable;
-        if (!array->is_text || array->columns > sizeof text || !describes(array, matlab->signal) ||
-            !notation_among(leaf_name(array), names) ||
+        if (!array->is_text || array->rows != 1 || array->columns > sizeof text ||
+            !describes(array, matlab->signal) || !notation_among(leaf_name(array), names) ||
             !matlab->format->read(array, (struct slice){0, 0, array->columns, true}, codes,
                                   &unreadable))
             continue;

@@ -166,3 +166,44 @@ char notation_proven_mark(struct span cell)
     }
     return 0;
 }
+
+size_t notation_leading_digits(struct span text)
+{
+    size_t count = 0;
+    while (count < span_size(text) && notation_is_digit(text.start[count]))
+        count++;
+    return count;
+}
+
+/* Reads a number that may have its thousands set off, by the other mark, a space or a quote. */
+static bool read_grouped(struct span text, char mark, double *value)
+{
+    const char *const groupers[] = {mark == '.' ? "," : ".", " ",      "'",
+                                    NO_BREAK_SPACE,          "\u202f", NULL};
+    char plain[64];
+    size_t size = 0;
+    while (text.start < text.end && size < sizeof plain) {
+        bool may_group = size && notation_is_digit(plain[size - 1]) && !memchr(plain, mark, size);
+        for (size_t g = 0; may_group && groupers[g]; g++) {
+            struct span rest = text;
+            if (skip(&rest, groupers[g]) && notation_leading_digits(rest) == 3)
+                text = rest;
+        }
+        plain[size++] = *text.start++;
+    }
+    return text.start == text.end &&
+           notation_number((struct span){plain, plain + size}, mark, value) && isfinite(*value);
+}
+
+size_t notation_readings(struct span text, char likely_mark, double readings[2])
+{
+    char mark = notation_proven_mark(text);
+    if (!mark)
+        mark = likely_mark;
+    size_t count = read_grouped(text, '.', readings);
+    count += read_grouped(text, ',', readings + count);
+    if (count < 2 || (!mark && readings[0] != readings[1]))
+        return count;
+    readings[0] = readings[mark == ','];
+    return 1;
+}

@@ -38,6 +38,9 @@ bool notation_same(struct span name, const char *other);
 /* Whether a name is the same as one of `names`, which ends with NULL. */
 bool notation_among(struct span name, const char *const *names);
 
+/* How many digits `text` starts with. */
+size_t notation_leading_digits(struct span text);
+
 /* Reads the number that `text` starts with, in any locale. Returns its end, or NULL for none. */
 const char *notation_leading_number(struct span text, char decimal_mark, double *value);
 
@@ -46,3 +49,9 @@ bool notation_number(struct span cell, char decimal_mark, double *value);
 
 /* The decimal mark that a number proves, or 0: "0,5" proves a comma and "1,500" nothing. */
 char notation_proven_mark(struct span cell);
+
+/*
+ * Reads a number as a person writes it, its thousands perhaps set off. Returns the count of ways to
+ * read it: two for "1,500", by point and then by comma, unless a `likely_mark` settles it.
+ */
+size_t notation_readings(struct span text, char likely_mark, double readings[2]);

@@ -6,7 +6,6 @@
 #include "file/notation.h"
 
 #include <csv.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -236,6 +235,23 @@ bool table_has(const struct table *table, const char *column)
     return find_in(table, &table->rows[0], column) != SIZE_MAX;
 }
 
+bool table_check_name(const struct table *table, const char *column, const char *const *lookalikes,
+                      struct bd_error *error)
+{
+    const struct row *header = &table->rows[0];
+    if (table_has(table, column))
+        return true;
+    for (size_t c = 0; c < header->cell_count; c++) {
+        const char *name = cell_of(table, header, c);
+        if (notation_among((struct span){name, name + strcspn(name, "([")}, lookalikes))
+            return bd_fail(error,
+                           "%s:%u: the column \"%.60s\" would not be read; name it %s or, if it is "
+                           "something else, give it another name",
+                           table->path, header->line, name, column);
+    }
+    return true;
+}
+
 const char *table_text(const struct table *table, size_t row, const char *column)
 {
     return cell_of(table, &table->rows[row + 1], find_in(table, &table->rows[0], column));
@@ -246,48 +262,25 @@ size_t table_line(const struct table *table, size_t row)
     return table->rows[row + 1].line;
 }
 
-/* Reads a number that may have its thousands set off, by the other mark, a space or a quote. */
-static bool read_grouped(const char *text, char mark, double *value)
-{
-    const char *const groupers[] = {mark == '.' ? "," : ".", " ", "'", "\u00a0", "\u202f"};
-    char plain[64];
-    size_t size = 0;
-    while (*text && size < sizeof plain) {
-        bool may_group = size && notation_is_digit(plain[size - 1]) && !memchr(plain, mark, size);
-        for (size_t g = 0; may_group && g < COUNT_OF(groupers); g++) {
-            size_t width = strlen(groupers[g]);
-            if (strncmp(text, groupers[g], width) == 0 && strspn(text + width, "0123456789") == 3)
-                text += width;
-        }
-        plain[size++] = *text++;
-    }
-    return !*text && notation_number((struct span){plain, plain + size}, mark, value) &&
-           isfinite(*value);
-}
-
 bool table_number(const struct table *table, size_t row, const char *column, double *value,
                   struct bd_error *error)
 {
     const char *text = table_text(table, row, column);
     if (!*text)
         return true;
-    char mark = notation_proven_mark(span_of(text));
-    if (!mark)
-        mark = table->decimal_mark;
+    char mark = table->decimal_mark;
     if (!mark && table->separator != ';' && !strchr(text, ','))
         mark = '.';
-
-    double by_point, by_comma;
-    bool point = read_grouped(text, '.', &by_point);
-    bool comma = read_grouped(text, ',', &by_comma);
-    if (!point && !comma)
+    double readings[2];
+    size_t count = notation_readings(span_of(text), mark, readings);
+    if (count == 0)
         return bd_fail(error, "%s:%zu: %s is \"%.60s\", which is not a number", table->path,
                        table_line(table, row), column, text);
-    if (point && comma && by_point != by_comma && !mark)
+    if (count == 2)
         return bd_fail(error,
                        "%s:%zu: %s \"%s\" could be %.10g or %.10g; write it without a thousands "
                        "separator, or with a fourth decimal",
-                       table->path, table_line(table, row), column, text, by_point, by_comma);
-    *value = point && (!comma || mark != ',') ? by_point : by_comma;
+                       table->path, table_line(table, row), column, text, readings[0], readings[1]);
+    *value = readings[0];
     return true;
 }

@@ -21,6 +21,10 @@ size_t table_rows(const struct table *table);
 
 bool table_has(const struct table *table, const char *column);
 
+/* Fails if an optional column is absent but one of `lookalikes`, ending with NULL, is there. */
+bool table_check_name(const struct table *table, const char *column, const char *const *lookalikes,
+                      struct bd_error *error);
+
 /* A cell without surrounding spaces; "" where it or the column is absent. The table owns it. */
 const char *table_text(const struct table *table, size_t row, const char *column);
 

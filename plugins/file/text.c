@@ -27,11 +27,14 @@ struct text {
     double last_time_s; /* NaN before the first row */
 };
 
+/* How well a column would give the rate. */
+enum merit { MERIT_SIGNAL, MERIT_NO_RATE, MERIT_COUNTS_UP, MERIT_NAMED, MERIT_HAS_UNIT };
+
 /* The first rows, to tell clocks from signals. */
 struct probe {
     double *values; /* [column][CADENCE_PROBE_ROWS] */
     size_t rows;
-    bool is_clock[MOST_CELLS];
+    enum merit merits[MOST_CELLS];
 };
 
 static void explain_misfit(const struct text *text, size_t count, size_t column,
@@ -46,8 +49,7 @@ static void explain_misfit(const struct text *text, size_t count, size_t column,
     error_prefix(error, "line %zu", lines_number(text->lines));
 }
 
-/* A few other lines may end the file, as a footer or a row cut short does. None may come earlier.
- */
+/* A few other lines may end the file, as a footer or a cut row does. None may come earlier. */
 static enum line_result next_row(struct text *text, struct bd_error *error)
 {
     for (size_t misfits = 0; misfits <= MOST_FOOTER_LINES;) {
@@ -130,49 +132,63 @@ static void find_split_clock(struct text *text, struct probe *probe)
             text->clock = c;
             text->clock_is_split = text->clock_wraps = true;
             for (size_t part = 0; part < SPLIT_CLOCK_COLUMNS; part++)
-                probe->is_clock[c + part] = true;
+                probe->merits[c + part] = MERIT_NO_RATE;
             return;
         }
     }
 }
 
-/* How well a column would give the rate: 0 for a signal, 1 for a mere row number, and up. */
-static int clock_merit(const struct text *text, const struct probe *probe, size_t c)
+static enum merit clock_merit(const struct text *text, const struct probe *probe, size_t c)
 {
     const struct column *column = &text->layout.columns[c];
     const double *values = probe->values + c * CADENCE_PROBE_ROWS;
     bool named = cadence_is_time_name(span_of(column->name));
-    if (!cadence_counts_up(values, probe->rows))
-        return column->kind == CELL_CLOCK ||
-               (named && !(values[probe->rows - 1] < values[0]) &&
-                (!column->unit || column->unit->quantity == QUANTITY_TIME));
-    if (column->kind == CELL_CLOCK || (column->unit && column->unit->quantity == QUANTITY_TIME))
-        return 4;
+    bool timed = column->unit && column->unit->quantity == QUANTITY_TIME;
+    if (!cadence_counts_up(values, probe->rows)) {
+        bool stands = named && !(values[probe->rows - 1] < values[0]) && (timed || !column->unit);
+        return stands || column->kind == CELL_CLOCK ? MERIT_NO_RATE : MERIT_SIGNAL;
+    }
+    if (timed || column->kind == CELL_CLOCK)
+        return MERIT_HAS_UNIT;
     if (named)
-        return 3;
+        return MERIT_NAMED;
     if (text->layout.width == 1)
-        return 0;
-    return values[1] - values[0] == 1 ? 1 : 2;
+        return MERIT_SIGNAL;
+    return values[1] - values[0] == 1 ? MERIT_NO_RATE : MERIT_COUNTS_UP;
 }
 
-static void find_clocks(struct text *text, struct probe *probe)
+static bool find_clocks(struct text *text, struct probe *probe, struct bd_error *error)
 {
+    const struct column *columns = text->layout.columns;
+    for (size_t c = 0; c < text->layout.width; c++)
+        probe->merits[c] =
+            columns[c].kind == CELL_WORD ? MERIT_SIGNAL : clock_merit(text, probe, c);
     find_split_clock(text, probe);
-    int best = 1;
+    return probe->merits[0] == MERIT_SIGNAL ||
+           !cadence_is_frequency_name(span_of(columns[0].name)) ||
+           bd_fail(error,
+                   "its first column is \"%.60s\", so it is a spectrum; export the time waveform",
+                   columns[0].name);
+}
+
+/* Where each signal has a time column of its own, that is the nearest one to its left. */
+static void choose_clock(struct text *text, const struct probe *probe)
+{
+    enum merit best = MERIT_NO_RATE;
     for (size_t c = 0; c < text->layout.width; c++) {
-        const struct column *column = &text->layout.columns[c];
-        int merit = column->kind == CELL_WORD ? 0 : clock_merit(text, probe, c);
-        probe->is_clock[c] |= merit > 0;
-        if (merit <= best || text->clock_is_split)
-            continue;
-        best = merit;
-        text->clock = c;
-        text->clock_wraps = column->kind == CELL_CLOCK;
-        if (text->clock_wraps)
-            text->clock_unit_s = 1;
-        else if (merit == 4)
-            text->clock_unit_s = column->unit->size;
+        enum merit merit = probe->merits[c];
+        bool nearer = merit == best && merit >= MERIT_NAMED && c < text->channel &&
+                      probe->merits[c - 1] == MERIT_SIGNAL;
+        if (merit > best || nearer) {
+            best = merit;
+            text->clock = c;
+        }
     }
+    if (best != MERIT_HAS_UNIT)
+        return;
+    const struct column *column = &text->layout.columns[text->clock];
+    text->clock_wraps = column->kind == CELL_CLOCK;
+    text->clock_unit_s = text->clock_wraps ? 1 : column->unit->size;
 }
 
 static bool choose_channel(struct text *text, const char *wanted, struct bd_error *error)
@@ -180,9 +196,8 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
     const struct layout *layout = &text->layout;
     struct probe probe = {
         .values = memory_resize(NULL, layout->width * CADENCE_PROBE_ROWS, sizeof *probe.values)};
-    bool probed = read_probe(text, &probe, error);
-    if (probed && probe.rows)
-        find_clocks(text, &probe);
+    bool probed =
+        read_probe(text, &probe, error) && (!probe.rows || find_clocks(text, &probe, error));
     free(probe.values);
     if (!probed)
         return false;
@@ -190,13 +205,16 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
     struct offer offers[MOST_CELLS];
     size_t count = 0;
     for (size_t c = 0; c < layout->width; c++)
-        if (layout->columns[c].kind == CELL_NUMBER && !probe.is_clock[c])
+        if (layout->columns[c].kind == CELL_NUMBER && probe.merits[c] == MERIT_SIGNAL)
             offers[count++] = (struct offer){layout->columns[c].name, c};
     const struct offer *chosen = offer_choose(offers, count, wanted, error);
-    if (chosen)
-        text->channel = chosen->column;
+    if (!chosen)
+        return false;
+    text->channel = chosen->column;
+    if (!text->clock_is_split)
+        choose_clock(text, &probe);
     text->picks = !text->clock_wraps && layout->width == layout->full_width;
-    return chosen != NULL;
+    return true;
 }
 
 static bool fit_clock(struct text *text, struct bd_error *error)
@@ -219,9 +237,13 @@ static bool find_rate(struct text *text, double *rate_hz, struct bd_error *error
     if (*preamble->rate_doubt.text)
         return bd_fail(error, "%s", preamble->rate_doubt.text);
     *rate_hz = preamble->rate_hz;
-    if (text->clock == SIZE_MAX || (*rate_hz > 0 && text->clock_unit_s == 0))
-        return true;
-    return fit_clock(text, error) && cadence_agree(rate_hz, text->cadence.rate_hz, error);
+    if (text->clock != SIZE_MAX && fit_clock(text, error))
+        return cadence_agree(rate_hz, text->cadence.rate_hz, error);
+    if (*rate_hz == 0)
+        *rate_hz = preamble->interval_rate_hz;
+    /* Times of no known unit need not give a rate that is stated, but a gap in them is a gap. */
+    return text->clock == SIZE_MAX ||
+           (*rate_hz > 0 && text->clock_unit_s == 0 && !text->cadence.jumps);
 }
 
 static void text_close(void *self)

@@ -17,6 +17,8 @@ static const struct unit units[] = {
     {SPELT("in/s2", "in/s²", "in/s\xb2"), QUANTITY_ACCELERATION, 0.0254 / STANDARD_GRAVITY_M_S2},
     {SPELT("V", "volt", "volts"), QUANTITY_VOLTAGE, 1},
     {SPELT("mV", "millivolts"), QUANTITY_VOLTAGE, 1e-3},
+    {SPELT("h", "hr", "hours"), QUANTITY_TIME, 3600},
+    {SPELT("min", "minutes"), QUANTITY_TIME, 60},
     {SPELT("s", "sec", "secs", "second", "seconds"), QUANTITY_TIME, 1},
     {SPELT("ms", "msec", "millis", "milliseconds"), QUANTITY_TIME, 1e-3},
     {SPELT("us", "µs", "μs", "\xb5s", "usec", "micros", "microseconds"), QUANTITY_TIME, 1e-6},
@@ -45,8 +47,8 @@ const struct unit *unit_in_name(struct span name, struct span *stem)
     while (at > name.start && !strchr(bracketed ? "([" : "_ ", at[-1]))
         at--;
     const struct unit *unit = unit_find((struct span){at, name.end - bracketed});
-    /* In "acc_v" the V is for vertical. */
-    if (unit && !bracketed && name.end - at == 1 && unit->quantity == QUANTITY_VOLTAGE)
+    /* In "acc_v" and "acc_h" the letters are for vertical and horizontal. */
+    if (unit && !bracketed && name.end - at == 1 && strchr("vVhH", *at))
         return NULL;
     if (unit || bracketed)
         stem->end = at > name.start ? at - 1 : name.end;

@@ -11,7 +11,7 @@ import pytest
 import scipy.io
 import soundfile
 
-from programs import ctl_json
+from programs import ctl, ctl_json
 from tap import run_tap, tap_command, tap_file
 
 SIGNAL = np.random.default_rng(1).uniform(-0.9, 0.9, (5000, 2))
@@ -87,6 +87,8 @@ def test_a_comment_states_the_unit(tmp_path):
     ({"bearing": {"rate": 25, "sr": 25600, "gs": SIGNAL[:, 1]}}, None),
     ({"Fs": 25600, "a": {"b": {"x": SIGNAL[:, 0], "y": SIGNAL[:, 1]}}}, "a.b.y"),
     ({"t": TIMES, "x": SIGNAL[:, 1]}, None),
+    ({"dt": np.float32(1 / 25600), "x": SIGNAL[:, 1]}, None),
+    ({"fs": 25600, "t": TIMES * 1000, "x": SIGNAL[:, 1]}, None),
     ({"data": np.c_[TIMES, SIGNAL]}, 2),
     ({"data": SIGNAL.T, "fs": 25600}, "data(2,:)"),
 ])
@@ -128,6 +130,15 @@ def test_matlab_doubt_is_refused_with_the_choices(tmp_path):
     scipy.io.savemat(path, {"X098_DE": SIGNAL[:, 0], "X099_DE": SIGNAL[:, 1], "rate": 25})
     assert "1 (X098_DE), 2 (X099_DE)" in tap_file(path, channel="DE", fails=True).errors
     assert "--rate" in tap_file(path, channel="X099_DE", fails=True).errors
+    scipy.io.savemat(path, {"fs": 12800, "x": SIGNAL[:2500, 0], "y": SIGNAL[:, 1], "ty": TIMES})
+    assert "both 12800 Hz and 25600 Hz" in tap_file(path, channel="y", fails=True).errors
+    scipy.io.savemat(path, {"spectrum": np.fft.rfft(SIGNAL[:, 0]), "fs": 25600})
+    assert "no real vector" in tap_file(path, fails=True).errors
+
+
+def test_a_matlab_list_of_units_does_not_give_its_first_to_every_signal(tmp_path):
+    scipy.io.savemat(tmp_path / "two.mat", {"data": SIGNAL, "fs": 8000, "units": ["g", "V"]})
+    assert not in_g(tap_file(tmp_path / "two.mat", channel=2))
 
 
 def save_flac(path, variables):
@@ -199,6 +210,15 @@ def test_a_german_locale_changes_nothing(tmp_path):
     levels = next(message["levels"] for message in messages if message["type"] == "condition")
     assert levels["unit"] == "g"
     assert levels["rms"] == pytest.approx(SIGNAL[:, 0].std() * 0.5 / 9.80665, rel=0.03)
+
+
+def test_a_catalogue_does_not_lose_its_contact_angle_to_another_name(tmp_path):
+    soundfile.write(tmp_path / "pump.wav", SIGNAL[:, 0], 2000)
+    (tmp_path / "own.csv").write_text(
+        "Name,Elements,Element diameter,Pitch diameter,Contact angle (°)\n7205,13,7.9,39,40\n")
+    refusal = ctl("analyze", tmp_path / "pump.wav", "--bearing", 7205, "--catalogue",
+                  tmp_path / "own.csv", expect=1)
+    assert "name it contact_angle_deg" in refusal.stderr
 
 
 def test_instruments_own_text(data):

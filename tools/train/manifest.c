@@ -115,7 +115,10 @@ static char *path_beside(const char *manifest_path, const char *file)
 {
     const char *slash = strrchr(manifest_path, '/');
     int folder_length = slash && *file != '/' ? (int)(slash + 1 - manifest_path) : 0;
-    return memory_format("%.*s%s", folder_length, manifest_path, file);
+    char *path = memory_format("%.*s%s", folder_length, manifest_path, file);
+    for (char *mark = path + folder_length; (mark = strchr(mark, '\\'));)
+        *mark = '/'; /* as typed on Windows */
+    return path;
 }
 
 static bool read_row(struct manifest *manifest, size_t index,
@@ -140,6 +143,15 @@ static bool read_row(struct manifest *manifest, size_t index,
                 enter_class(manifest, &entry, &row->class_index, error) &&
                 read_side(table_text(table, index, "split"), &row->side, error);
     return good || error_within(error, "%s:%zu", manifest->path, row->line);
+}
+
+/* Other columns are free, for --where, but passing over these would change what is read. */
+static bool check_columns(const struct table *table, struct bd_error *error)
+{
+    static const char *const rates[] = {"rate", "fs", "sample rate", "sampling rate", NULL};
+    return table_check_name(table, "rate_hz", rates, error) &&
+           table_check_name(table, "start_s", (const char *const[]){"start", NULL}, error) &&
+           table_check_name(table, "end_s", (const char *const[]){"end", NULL}, error);
 }
 
 static bool check_conditions(const struct manifest *manifest, struct bd_texts where,
@@ -178,7 +190,8 @@ static bool read_rows(struct manifest *manifest, const struct manifest_options *
     if (count == 0 || count > MOST_ROWS)
         return bd_fail(error, "%s lists %zu recordings: it must have 1 to %d", manifest->path,
                        count, MOST_ROWS);
-    if (!check_conditions(manifest, options->where, error))
+    if (!check_columns(manifest->table, error) ||
+        !check_conditions(manifest, options->where, error))
         return false;
     manifest->rows = memory_new(count, sizeof *manifest->rows);
     for (size_t i = 0; i < count; i++)

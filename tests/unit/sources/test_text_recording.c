@@ -41,6 +41,10 @@ static void write_field(FILE *file, char field, size_t row, const struct spellin
         snprintf(text, sizeof text, "%.5g", time_s);
     else if (field == 'M')
         snprintf(text, sizeof text, "%.3f", 1e3 * time_s);
+    else if (field == 'W')
+        snprintf(text, sizeof text, "%.9f", time_s / 60);
+    else if (field == 'D')
+        snprintf(text, sizeof text, "%.6f", time_s * 2);
     else if (field == 'E')
         snprintf(text, sizeof text, "%.6f", 1.7e9 + time_s);
     else if (field == 'J')
@@ -118,6 +122,30 @@ static const struct spelling readable[] = {
      RATE,
      .options.channel.mv_per_g = 100,
      .g_per_unit = 10},
+    {.head = "Sample rate: 102,400 Hz\n", .row = "X\n", .rate_hz = 102400},
+    {.head = "Abtastrate: 102.400\n", .row = "X\n", .mark = ',', .rate_hz = 102400},
+    {.head = "Sample rate: 192 000 Hz\n", .row = "X\n", .rate_hz = 192000},
+    {.head = "\"Sample rate\",\"100,000.00\"\n", .row = "X\n", .rate_hz = 100000},
+    {.head = "Sample rate:,12800,12800\n", .row = "X\n"},
+    {.head = "Sample rate 12800 12800\n", .row = "X\n"},
+    {.head = "Scan rate: 102.4 kS/s/ch\n", .row = "X\n", .rate_hz = 102400},
+    {.head = "fs,512,100\n", .row = "X\n", .rate_hz = 512},
+    {.head = "Sample rate: 5120 Hz (2 kHz span)\n", .row = "X\n", .rate_hz = 5120},
+    {.head = "Sample rate: 250 kSa/s\n", .row = "X\n", .rate_hz = 250000},
+    {.head = "Sample rate;12,800;[kHz]\n", .row = "X\n"},
+    {.head = "Range: 16 g\n", .row = "X\n", RATE},
+    {.head = "fs=1 MS/s\n", .row = "X\n", .rate_hz = 1e6},
+    {.head = "Sample interval (ms): 0.078125\n", .row = "X\n"},
+    {.head = "dt = 20.83 us\n", .row = "X\n", .rate_hz = 48000},
+    {.head = "Y_Unit_Label\tVolts\tg\nDelta_X\t7.8125E-5\t7.8125E-5\nX_Value\ta\tb\tComment\n",
+     .row = "\tY\tX\n",
+     CHANNEL("b"),
+     .g_per_unit = 1},
+    {.head = "Unit: g\nH,V\n", .row = "X,Y\n", RATE, CHANNEL("1"), .g_per_unit = 1},
+    {.head = "Time (min),x\n", .row = "W,X\n"},
+    {.head = "Time [s],a,Time [s],b\n", .row = "D,Y,S,X\n", CHANNEL("b")},
+    {.head = "Time [s],a,Time [s],b\n", .row = "S,X,D,Y\n", CHANNEL("a")},
+    {.head = "fs: 12800\ntime,x\n", .row = "M,X\n"},
     {.head = "x (V)\n", .row = "X\n", RATE},
     {.head = "x (mm/s)\n", .row = "X\n", RATE},
     {.head = "x (g)\n",
@@ -138,6 +166,16 @@ static const struct spelling refused[] = {
     {.row = "J,X\n", .complaint = "jumps by 1"},
     {.head = "fs: 10000\ntime (s),x\n", .row = "S,X\n", .complaint = "both 10000 Hz and 12800 Hz"},
     {.head = "Sample rate: 12.800\n", .row = "X\n", .complaint = "12.8 Hz"},
+    {.head = "fs: 10000\ntime,x\n", .row = "S,X\n", .complaint = "both 10000 Hz and 12800 Hz"},
+    {.head = "Sample rate: 102,400\n", .row = "7\n-3\n", .complaint = "\"102,400\" is ambiguous"},
+    {.head = "fs: 12800\ntime,x\n", .row = "J,X\n", .complaint = "jumps by 1"},
+    {.head = "dt: 0.00002\n", .row = "X\n", .complaint = "--rate"},
+    {.head = "fs: 12800\nFrequency (Hz),a\n", .row = "M,X\n", .complaint = "spectrum"},
+    {.head = "    -1\n    58\nPump\n",
+     .row = " X Y X Y X Y\n",
+     RATE,
+     CHANNEL("1"),
+     .complaint = "UFF"},
     {.head = "fs: 12800\nDecimation: 4\n", .row = "X\n", .complaint = "decimated"},
     {.row = "X\n", .foot = "oops\n0.5\n", RATE, .complaint = "line 3001: \"oops\""},
     {.row = "S,X\n", .foot = "1,2,3\n1,2\n", RATE, .complaint = "line 3001: 3 columns"},
@@ -188,13 +226,13 @@ static void missing_values_stay_missing(void **state)
     struct recording_options options = {.rate_hz = 1000, .channel.channel = "b"};
     struct bd_error error;
     size_t count;
-    float *samples =
-        recording_read_all(scratch_file("a,b\n5,0.5\n2,NaN\n3,\n1,#N/A\n4,null\n1,-inf\n3,2\n"),
-                           &options, &(struct recording_info){0}, &count, &error);
+    float *samples = recording_read_all(
+        scratch_file("a,b\n5,0.5\n2,NaN\n3,\n1,#N/A\n4,null\n1,-inf\n2,∞\n3,2\n"), &options,
+        &(struct recording_info){0}, &count, &error);
     assert_non_null(samples);
-    assert_int_equal(count, 7);
+    assert_int_equal(count, 8);
     for (size_t i = 0; i < count; i++)
-        assert_int_equal(isnan(samples[i]) != 0, i > 0 && i < 6);
+        assert_int_equal(isnan(samples[i]) != 0, i > 0 && i < 7);
     free(samples);
 }
 
