@@ -14,9 +14,8 @@ import scipy.io
 import scipy.signal
 import soundfile
 from PIL import Image
-from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 
+from browser import Browser
 from programs import BIN, ROOT, ctl, ctl_json
 
 RATE_HZ = 8000
@@ -184,7 +183,7 @@ def test_healthy_recordings_alone_make_a_model(site, tmp_path):
 
 
 def test_a_manifest_as_a_spreadsheet_saves_it(site, model, tmp_path):
-    rows = "".join(f"{site}/{label}2.wav;{spelled};0,0\r\n;;\r\n" for label, spelled in
+    rows = "".join(f"{site}\\{label}2.wav;{spelled};0,0\r\n;;\r\n" for label, spelled in
                    [("normal", "Healthy"), ("inner", " INNER "), ("outer", "Outer")])
     (tmp_path / "m.csv").write_text(f"\ufeffPump 7;;\r\nFile;Label;Start s\r\n{rows}")
     assert evaluate(model, tmp_path / "m.csv") == evaluate(model, site / "later.csv") | {
@@ -201,6 +200,8 @@ def test_a_manifest_as_a_spreadsheet_saves_it(site, model, tmp_path):
     (["file,label,fault", "good.wav,a,ball", "good.wav,A,cage"], "m.csv:3: the label"),
     (["file,label", "good.wav,normal", "./good.wav,inner"], "holds the same signal"),
     (["file,label,start_s", "good.wav,normal,9"], "less than a window"),
+    (["file,label,Start (ms)", "good.wav,normal,500"], "m.csv:1: the column \"Start (ms)\""),
+    (["file,label,rate", "good.wav,normal,4000"], "name it rate_hz"),
     (["file,label,end_s", "good.wav,normal,-1"], "end_s cannot be -1"),
     (["file,label,split", "good.wav,normal,test"], "no window of \"normal\" to learn from"),
     (["file,label", "flat.wav,normal"], "flat from 2.000 s"),
@@ -221,15 +222,33 @@ def test_an_output_that_cannot_be_kept_is_refused_before_training(site):
     assert "cannot write" in ctl("train", manifest, "--out", site / "no/m", expect=1).stderr
 
 
+def test_a_report_or_a_picture_does_not_replace_what_it_was_made_from(model, tmp_path):
+    recording = save(tmp_path / "pump.wav", ringing(600, 1))
+    manifest = write(tmp_path / "m.csv", "file,label", "pump.wav,normal")
+    before = recording.read_bytes(), manifest.read_bytes()
+    assert "not a PNG" in ctl("encode", recording, "--out", recording, expect=1).stderr
+    assert "not an HTML" in ctl("eval", model, manifest, "--report", manifest, expect=1).stderr
+    assert (recording.read_bytes(), manifest.read_bytes()) == before
+    refused = ctl("eval", model, manifest, "--report", tmp_path / "no/r.html", expect=1)
+    assert "cannot write" in refused.stderr and not refused.stdout
+    for _ in range(2):
+        ctl("eval", model, manifest, "--report", tmp_path / "r.html")
+
+
+def test_the_report_of_a_one_class_model_does_not_show_faults_as_chosen_normal(site, tmp_path):
+    healthy = write(tmp_path / "m.csv", "file,label", f"{site}/normal0.wav,normal")
+    ctl("train", healthy, "--out", tmp_path / "m.safetensors", *SMALL)
+    ctl("eval", tmp_path / "m.safetensors", site / "later.csv", "--report", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert "has one class" in page and "Confusion" not in page and "t-SNE" not in page
+
+
 def test_the_report_is_whole_in_a_browser_and_labels_stay_text(site, model, tmp_path):
     label = "<img src=x> & 'co'"
     manifest = write(tmp_path / "m.csv", "file,label,fault", f"{site}/normal2.wav,normal,",
                      f"{site}/inner2.wav,{label},inner")
-    ctl("eval", model, manifest, "--report", tmp_path / "report.html")
-    options = webdriver.ChromeOptions()
-    for argument in ("--headless", "--no-sandbox", "--disable-background-networking"):
-        options.add_argument(argument)
-    with webdriver.Chrome(service=Service("/usr/bin/chromedriver"), options=options) as browser:
+    ctl("eval", model, manifest, "--snr-db", 60, "--report", tmp_path / "report.html")
+    with Browser() as browser:
         browser.get((tmp_path / "report.html").as_uri())
 
         def each(selector, expression):
@@ -237,6 +256,8 @@ def test_the_report_is_whole_in_a_browser_and_labels_stay_text(site, model, tmp_
                 f"return [...document.querySelectorAll('{selector}')].map(e => {expression})")
 
         assert each("figcaption", "e.textContent") == ["normal", label]
+        assert "white noise 60 dB below" in each("body", "e.textContent")[0]
+        assert "leave out the 50% of the windows" in each(".caveat", "e.textContent")[0]
         assert each("img", "e.naturalWidth") == [64, 64]
         assert each("svg[aria-label=accuracy] polyline", "e.points.length") == [40, 40]
         points = np.array(each("circle", "[e.cx.baseVal.value, e.cy.baseVal.value]"))

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "cli/outfile.h"
 #include "commands.h"
 #include "file/recording.h"
 #include "nn/model.h"
@@ -106,7 +107,8 @@ static enum exit_code run_encode(const void *parsed, char *const *operands, stru
 {
     const struct encode_options *options = parsed;
     struct field field;
-    if (!encode(operands[0], options, &field, error))
+    if (!outfile_check(options->out, "\x89PNG", "a PNG picture", error) ||
+        !encode(operands[0], options, &field, error))
         return EXIT_FAILED;
     size_t size;
     unsigned char *picture = picture_of_field(&field, &size);

@@ -1,8 +1,11 @@
+#include "base/memory.h"
+#include "cli/outfile.h"
 #include "commands.h"
 #include "train/provenance.h"
 #include "train/report.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct eval_options {
     struct manifest_options manifest;
@@ -23,27 +26,64 @@ static const struct bd_setting eval_settings[] = {
     {0},
 };
 
-static bool present(const struct eval_options *options, struct report *report, json_t *score,
+/* A report is read far from the command line that made it. */
+static char *describe_scope(const struct eval_options *options)
+{
+    char rows[512] = "", noise[64] = "";
+    for (size_t i = 0; i < options->manifest.where.count; i++)
+        snprintf(rows + strlen(rows), sizeof rows - strlen(rows), "%s%s",
+                 i ? ", " : ", in the rows with ", options->manifest.where.items[i]);
+    if (options->snr_db.count)
+        snprintf(noise, sizeof noise, ", with white noise %g dB below it",
+                 options->snr_db.items[0]);
+    return memory_format("Scored on %s%s%s.",
+                         options->held_out ? "the signal that the model has not learned from"
+                                           : "all of the signal",
+                         rows, noise);
+}
+
+/* What makes the scores look better than they are, one to a line. */
+static char *describe_caveats(const json_t *score, double seen_share)
+{
+    const json_t *windows = json_object_get(score, "window"), *label;
+    double foreign = 0;
+    size_t index;
+    json_array_foreach (json_object_get(windows, "labels"), index, label) {
+        if (!json_object_get(label, "recall"))
+            foreign += json_number_value(json_object_get(label, "count"));
+    }
+    char seen[160] = "", lacked[160] = "";
+    if (seen_share > 0)
+        snprintf(seen, sizeof seen,
+                 "The model has learned from %.0f%% of these windows, which flatters it. "
+                 "Add --held-out to score only the rest.\n",
+                 100 * seen_share);
+    if (foreign > 0)
+        snprintf(lacked, sizeof lacked,
+                 "Accuracy, precision, recall and F1 leave out the %.0f%% of the windows whose "
+                 "label the model lacks.\n",
+                 100 * foreign / json_number_value(json_object_get(windows, "count")));
+    return memory_format("%s%s", seen, lacked);
+}
+
+static bool present(const struct eval_options *options, struct report report, json_t *score,
                     double seen_share, struct bd_error *error)
 {
-    char caveat[160];
-    snprintf(caveat, sizeof caveat,
-             "The model has learned from %.0f%% of these windows, which flatters it. "
-             "Add --held-out to score only the rest.",
-             100 * seen_share);
-    report->caveat = seen_share > 0 ? caveat : NULL;
-    report->score = score;
+    char *scope = describe_scope(options), *caveats = describe_caveats(score, seen_share);
+    report.scope = scope;
+    report.caveats = caveats;
+    report.score = score;
     json_object_set_new(score, "seen", json_real(seen_share));
     if (options->json) {
         json_dumpf(score, stdout, JSON_COMPACT | JSON_REAL_PRECISION(6));
         putchar('\n');
     } else {
         score_print(score, stdout);
-        if (report->caveat)
-            printf("\n%s\n", caveat);
+        printf("%s%s", *caveats ? "\n" : "", caveats);
     }
-    bool written = !options->report || report_write(report, options->report, error);
-    report->caveat = NULL;
+    bool written = !options->report || report_write(&report, options->report, error);
+    free(caveats);
+    free(scope);
     return written;
 }
 
@@ -65,7 +105,7 @@ static bool evaluate(const struct eval_options *options, struct report report,
         bd_explain(error, "nothing is held out: %s has learned from all of this signal",
                    report.model_name);
     double unseen_windows = (double)selection_windows(report.dataset, &unseen);
-    bool done = score && present(options, &report, score, 1 - unseen_windows / windows, error);
+    bool done = score && present(options, report, score, 1 - unseen_windows / windows, error);
     json_decref(score);
     free(sample.features);
     free(unseen.items);
@@ -80,6 +120,8 @@ static enum exit_code run_eval(const void *parsed, char *const *operands, struct
         bd_explain(error, "--snr-db takes one number");
         return EXIT_USAGE;
     }
+    if (options->report && !outfile_check(options->report, "<!doctype html", "an HTML page", error))
+        return EXIT_FAILED;
     struct model *model = model_load(operands[0], error);
     struct manifest *manifest =
         model ? manifest_read(operands[1], &options->manifest, error) : NULL;

@@ -1,1 +1,1 @@
-bearingd_library(cli SOURCES command.c help.c option.c LINK setting)
+bearingd_library(cli SOURCES command.c help.c option.c outfile.c LINK setting)

@@ -7,12 +7,14 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char STYLE[] =
     "body{font:15px/1.45 system-ui,sans-serif;color:#1c2430;background:#fff;max-width:1040px;"
     "margin:2em auto;padding:0 1em;overflow-wrap:anywhere}h2{margin:1.8em 0 .3em}"
     "p{margin:.3em 0 .8em;color:#4a5565}"
-    ".caveat{background:#fff4d6;color:#1c2430;padding:.6em 1em;border-left:4px solid #d99a00}"
+    ".caveat{white-space:pre-line;background:#fff4d6;color:#1c2430;padding:.6em "
+    "1em;border-left:4px solid #d99a00}"
     ".row{display:flex;flex-wrap:wrap;gap:1em 3em;align-items:flex-start}.wide{overflow-x:auto}"
     "table{border-collapse:collapse;font-variant-numeric:tabular-nums;overflow-wrap:normal}"
     "td,th{padding:.2em .7em;text-align:right;border-bottom:1px solid #e2e6ec}"
@@ -81,7 +83,7 @@ static void put_rows(FILE *out, const json_t *rows, const char *name, const char
 {
     fprintf(out, "<table><thead><tr><th>%s<th>windows", name);
     for (const char *const *share = shares; *share; share++)
-        put_element(out, "th", *share);
+        put_element(out, "th", strcmp(*share, "f1") == 0 ? "F1" : *share);
     fputs("<tbody>", out);
     size_t index;
     const json_t *row;
@@ -119,8 +121,10 @@ static void put_scores(FILE *out, const json_t *score)
 static void put_confusion(FILE *out, const struct report *report)
 {
     const struct model *model = report->model;
+    const struct manifest *manifest = report->dataset->manifest;
     fputs("<h2>Confusion matrix</h2><p>Windows of each label (rows), by the network's first "
-          "choice (columns).<div class=wide><table class=matrix><thead><tr><th>",
+          "choice (columns). Blue is the right class or, for a label that the model lacks, the "
+          "right fault location.<div class=wide><table class=matrix><thead><tr><th>",
           out);
     for (int i = 0; i < model->class_count; i++)
         put_element(out, "th", model->classes[i].name);
@@ -131,13 +135,16 @@ static void put_confusion(FILE *out, const struct report *report)
                         row) {
         const char *label = json_string_value(json_object_get(row, "label"));
         int own = class_named(model->classes, model->class_count, label);
+        enum fault fault =
+            manifest->classes[class_named(manifest->classes, manifest->class_count, label)].fault;
         fputs("<tr>", out);
         put_element(out, "th", label);
         for (int i = 0; i < model->class_count; i++) {
             double count = json_number_value(json_array_get(json_object_get(row, "chosen"), i));
             double shade = count > 0 ? 0.12 + 0.5 * count / number_at(row, "count") : 0;
+            bool right = own == ABSENT ? model->classes[i].fault == fault : i == own;
             fprintf(out, "<td style='background:rgba(%s,%.2f)%s'>%.0f",
-                    i == own ? "33,102,172" : "214,39,40", shade, count > 0 ? "" : ";color:#b6bdc8",
+                    right ? "33,102,172" : "214,39,40", shade, count > 0 ? "" : ";color:#b6bdc8",
                     count);
         }
     }
@@ -292,9 +299,10 @@ static void put_heading(FILE *out, const struct report *report)
             field_kind_names[model->encoding.kind], model->encoding.resized, model->encoding.window,
             model->rate_hz);
     put_text(out, json_string_value(json_object_get(model->provenance, "credit")));
-    if (report->caveat) {
+    put_element(out, "p", report->scope);
+    if (*report->caveats) {
         fputs("<p class=caveat>", out);
-        put_text(out, report->caveat);
+        put_text(out, report->caveats);
     }
 }
 
@@ -307,9 +315,15 @@ bool report_write(const struct report *report, const char *path, struct bd_error
         return bd_fail(error, "no memory for %s", path);
     put_heading(out, report);
     put_scores(out, report->score);
-    put_confusion(out, report);
-    put_curves(out, report->model);
-    put_map(out, report->dataset->manifest, report->sample);
+    if (report->model->class_count > 1) {
+        put_confusion(out, report);
+        put_curves(out, report->model);
+        put_map(out, report->dataset->manifest, report->sample);
+    } else {
+        fputs("<p>This model has one class, so its first choice says nothing. Judge it by the "
+              "share labelled unknown: low on healthy signal, and high on faults.\n",
+              out);
+    }
     put_examples(out, report);
     fputs("<h2>Recordings</h2><div class=wide>", out);
     put_rows(out, json_object_get(report->score, "recordings"), "file", "windows",

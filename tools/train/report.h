@@ -10,7 +10,8 @@ struct report {
     const struct selection *selection; /* what was scored */
     const json_t *score;
     const struct feature_sample *sample;
-    const char *caveat; /* shown above the figures, unless NULL */
+    const char *scope;   /* sentences on which signal was scored */
+    const char *caveats; /* shown above the figures, unless empty */
 };
 
 bool report_write(const struct report *report, const char *path, struct bd_error *error);
