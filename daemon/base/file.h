@@ -18,10 +18,8 @@ bool file_make_folder(const char *path, struct bd_error *error);
 /* The folder of plugins, beside the running program. The caller frees it. */
 char *file_plugin_folder(void);
 
-/* A file shipped in etc/, such as "bearings.csv", beside the running program. The caller frees it.
- */
+/* The path of a file shipped in etc/, such as "bearings.csv". The caller frees it. */
 char *file_shipped(const char *name);
 
-/* The first line of a short file, such as a password, without BOM or line end. The caller frees it.
- */
+/* A short file's first line, such as a password, without BOM or line end. The caller frees it. */
 char *file_read_line(const char *path, struct bd_error *error);

@@ -1,5 +1,4 @@
-/* Small allocations that are all released together. A zeroed pool is empty. One thread at a time.
- */
+/* Small allocations, all released together. A zeroed pool is empty. One thread at a time. */
 #pragma once
 
 #include <stddef.h>

@@ -11,8 +11,7 @@ const char *const alarm_kind_names[] = {"machine", "sensor", NULL};
 static const char *const ALARM_STATE_NAMES[] = {"normal",   "unacknowledged", "acknowledged",
                                                 "returned", "shelved",        NULL};
 
-/* A clean second undoes half a second of a finding: one that is there a third of the time counts.
- */
+/* A clean second undoes half a second of a finding, so one present a third of the time counts. */
 static const double RELIEF = 0.5;
 /* A sensor is seen to work at once, where a machine has to prove itself. */
 static const double SENSOR_CLEAR_S = 10;

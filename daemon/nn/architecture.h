@@ -25,7 +25,7 @@ enum {
     CHANNEL_MULTIPLE = 16, /* of every map's channels, so that kernels work on whole vectors */
     MAX_CLASSES = 256,
     MAX_CHANNELS = 2048,
-    MAX_SIDE = 1024,
+    MAX_SIDE = 2048,
     MAX_STEM_KERNEL = 64,
     PARAMETER_NAME_SIZE = 64,
     ABSENT = -1, /* in place of the index of a layer or a parameter */

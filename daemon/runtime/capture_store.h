@@ -18,8 +18,7 @@ json_t *capture_read(const char *state_dir, const char *name, struct bd_error *e
 /* A sorted array of every capture's name, which the caller releases; or NULL. */
 json_t *capture_names(const char *state_dir, struct bd_error *error);
 
-/* The description beside a recording, or JSON's null if it is no capture. NULL if it is unreadable.
- */
+/* The description beside a recording: JSON's null if it is no capture, NULL if unreadable. */
 json_t *capture_read_beside(const char *recording, struct bd_error *error);
 
 /*

@@ -16,8 +16,7 @@ void clerk_destroy(struct clerk *clerk);
 /* Any thread. False if too many wait; the job is then still the caller's. */
 bool clerk_add(struct clerk *clerk, void (*run)(void *job), void *job);
 
-/* Any thread. How long the job in hand has taken so far; about a second at most if there is none.
- */
+/* Any thread. How long the job in hand has taken so far; with none, a second at most. */
 double clerk_busy_s(const struct clerk *clerk);
 
 /* Waits for every job added so far. False if that took over `most_s`. */

@@ -5,12 +5,10 @@
 
 struct control_server;
 
-/* The caller holds the lock of `state_dir`, so a socket that is already there is a dead daemon's.
- */
+/* The caller holds the lock of `state_dir`, so a socket already there is a dead daemon's. */
 struct control_server *control_server_open(const char *state_dir, struct bd_error *error);
 void control_server_close(struct control_server *server);
 
-/* Serves clients for one round, waiting up to `most_s` for them. True if `other` became readable.
- */
+/* Serves clients for one round, waiting up to `most_s`. True if `other` became readable. */
 bool control_server_serve(struct control_server *server, struct runtime *runtime, int other,
                           double most_s);

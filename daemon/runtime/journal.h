@@ -9,8 +9,7 @@
 
 struct journal;
 
-/* With a NULL `state_dir` it numbers events and keeps the last of each alarm, and stores nothing.
- */
+/* With a NULL `state_dir` it numbers events and keeps each alarm's last, but stores nothing. */
 struct journal *journal_open(const char *state_dir, struct bd_error *error);
 void journal_close(struct journal *journal);
 

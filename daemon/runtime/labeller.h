@@ -27,8 +27,7 @@ struct labeller *labeller_create(const struct loaded_model *network, double rate
                                  struct bd_error *error);
 void labeller_destroy(struct labeller *labeller);
 
-/* Carries on with another network. False, changing nothing, if that cuts its windows differently.
- */
+/* Carries on with another network. False, changing nothing, if that cuts other windows. */
 bool labeller_switch(struct labeller *labeller, const struct loaded_model *network);
 
 /* Takes the samples that end at the outbox's present moment. */

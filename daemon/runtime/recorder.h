@@ -1,5 +1,4 @@
-/* Keeps a point's last seconds of raw signal, and turns them into captures. One thread at a time.
- */
+/* Keeps a point's last seconds of raw signal, and makes captures of them. One thread at a time. */
 #pragma once
 
 #include "runtime/outbox.h"

@@ -138,8 +138,7 @@ static void attach_points(struct assembly *next, const struct assembly *old, str
     }
 }
 
-/* Nobody could acknowledge the alarm of a point that is gone, so it ends, and its history says why.
- */
+/* Nobody could acknowledge the alarm of a point that is gone, so it ends, with a note. */
 static void end_orphaned_alarms(struct runtime *runtime)
 {
     json_auto_t *latest = journal_latest(runtime->site.publisher.journal, NULL);

@@ -38,8 +38,7 @@ bool runtime_start(struct runtime *runtime, struct config *config, struct bd_err
  */
 bool runtime_reload(struct runtime *runtime, struct config *config, struct bd_error *error);
 
-/* `last_words`, which may be NULL, is called once the points are still and before the sinks close.
- */
+/* `last_words`, which may be NULL, is called between stopping the points and closing the sinks. */
 void runtime_stop(struct runtime *runtime, void (*last_words)(struct runtime *runtime));
 
 /* The daemon calls this several times a second. */

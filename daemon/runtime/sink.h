@@ -5,8 +5,7 @@
 
 struct sink;
 
-/* Opens the plugin and starts its thread. Keeps a reference to `config`, in which `settings` lies.
- */
+/* Opens the plugin and starts its thread. Retains `config`, in which `settings` lies. */
 struct sink *sink_create(struct config *config, const struct plugin_config *settings,
                          struct journal *journal, struct bd_error *error);
 

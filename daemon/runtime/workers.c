@@ -6,8 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* How soon a silent point is noticed; and how soon a replay goes on once the sinks have caught up.
- */
+/* How soon a silent point is noticed, and a replay goes on once the sinks have caught up. */
 static const double IDLE_S = 0.1, HELD_BACK_S = 0.002;
 /* A busy worker wakes the sinks this often, and an idle one at once. */
 static const double WAKE_SINKS_S = 0.001;

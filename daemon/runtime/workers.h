@@ -7,8 +7,7 @@
 
 struct workers;
 
-/* `points` must stay as it is until they stop. They sleep on `bell` while there is nothing to do.
- */
+/* `points` must stay as it is until they stop. With nothing to do, they sleep on `bell`. */
 struct workers *workers_start(size_t count, struct point *const *points, size_t point_count,
                               struct publisher *publisher, struct bell *bell);
 

@@ -27,7 +27,6 @@ void envelope_release(struct envelope *envelope);
 const float *envelope_band(struct envelope *envelope, struct fft *fft, double low_hz,
                            double high_hz, double reach_hz, double *rate_hz);
 
-/* The spectrum of a band's envelope, for drawing. Its amplitudes are shares of the mean envelope.
- */
+/* The spectrum of a band's envelope, for drawing, in shares of the mean envelope. */
 void envelope_spectrum(struct spectrum *spectrum, struct fft *fft, const float *samples,
                        size_t count, double rate_hz, double low_hz, double high_hz);

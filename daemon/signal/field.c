@@ -13,7 +13,7 @@ const char *encoding_problem(const struct encoding *encoding)
         return "a window must have 8 to 65536 samples";
     if (encoding->size < FIELD_LEAST_SIZE || encoding->size > FIELD_MOST_SIZE ||
         encoding->resized < FIELD_LEAST_SIZE || encoding->resized > FIELD_MOST_SIZE)
-        return "a field must have 8 to 1024 points a side";
+        return "a field must have 8 to 2048 points a side";
     if (encoding->size > encoding->window)
         return "a field cannot have more points than its window has samples";
     return NULL;

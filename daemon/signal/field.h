@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { FIELD_LEAST_SIZE = 8, FIELD_MOST_SIZE = 1024, FIELD_MOST_WINDOW = 65536 };
+enum { FIELD_LEAST_SIZE = 8, FIELD_MOST_SIZE = 2048, FIELD_MOST_WINDOW = 65536 };
 
 enum field_kind { FIELD_GADF, FIELD_GASF };
 enum field_range { FIELD_UNIT /* [0, 1] */, FIELD_SIGNED /* [-1, 1] */ };

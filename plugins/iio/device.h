@@ -21,8 +21,7 @@ bool device_set_attribute(const struct iio_device *device, const char *name, con
 
 bool device_set_trigger(const struct iio_device *device, const char *name, struct bd_error *error);
 
-/* The rate that the channel, its device or the trigger reports: zero if none does, NaN on failure.
- */
+/* The rate that the channel, device or trigger reports: zero if none does, NaN on failure. */
 double device_rate_hz(const struct iio_channel *channel);
 
 /* Asks for a rate, which the driver may replace without a word. Returns zero or an errno. */

@@ -21,8 +21,7 @@ extern const struct bd_setting link_settings[];
 /* The daemon's state_dir, which the caller frees; or NULL. */
 char *link_state_dir(const struct link_options *link, struct bd_error *error);
 
-/* Takes over `request`, which may be NULL after bad text. The caller releases `*results`, an array.
- */
+/* Takes over `request`, which is NULL after bad text. The caller releases the array `*results`. */
 enum exit_code link_ask(const struct link_options *link, json_t *request, json_t **results,
                         struct bd_error *error);
 

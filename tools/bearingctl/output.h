@@ -1,5 +1,4 @@
-/* Messages as people read them on standard output. Colour is for a terminal, and for what is wrong.
- */
+/* Messages as people read them. Colour is for a terminal, and for what is wrong. */
 #pragma once
 
 #include <jansson.h>
@@ -12,8 +11,7 @@ const char *output_text(const json_t *object, const char *key);
 
 double output_number(const json_t *object, const char *key);
 
-/* Text from a message, with control characters as spaces, so that it cannot command the terminal.
- */
+/* A message's text with control characters as spaces, so that it cannot command the terminal. */
 void output_plain(const char *text);
 
 /* A state and its fault, such as "fault (outer)", padded to `width`. */

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/random.h"
+#include "config/setting_json.h"
 #include "signal/resampler.h"
 
 #include <stdlib.h>
@@ -14,11 +15,27 @@ static const double MOST_SAMPLES = 5e8;
 /* No live sensor repeats one value for this many of the model's samples, or for a whole window. */
 static const double DEAD_SAMPLES = 400;
 
+/* A row's whole recording, which the rows after it share if they are parts of the same. */
+struct signal {
+    float *samples;
+    size_t count;
+    double rate_hz;
+    uint64_t checksum;
+};
+
+static bool same_signal(const struct manifest_row *a, const struct manifest_row *b)
+{
+    return strcmp(a->path, b->path) == 0 &&
+           settings_equal(recording_settings, &a->recording, &b->recording);
+}
+
 bool dataset_lowest_rate(const struct manifest *manifest, double *rate_hz, struct bd_error *error)
 {
     *rate_hz = INFINITY;
     for (size_t i = 0; i < manifest->row_count; i++) {
         const struct manifest_row *row = &manifest->rows[i];
+        if (i > 0 && same_signal(row, row - 1))
+            continue;
         struct recording_info info;
         struct recording *recording = recording_open(row->path, &row->recording, &info, error);
         if (!recording)
@@ -77,9 +94,12 @@ static bool resample(struct take *take, const float *samples, size_t count, doub
 }
 
 /* `room` counts down the samples that the data set may still hold. */
-static bool cut_take(const struct dataset *dataset, struct take *take, const float *samples,
-                     size_t count, double rate_hz, double *room, struct bd_error *error)
+static bool cut_take(const struct dataset *dataset, struct take *take, const struct signal *signal,
+                     double *room, struct bd_error *error)
 {
+    const float *samples = signal->samples;
+    size_t count = signal->count;
+    double rate_hz = signal->rate_hz;
     const struct manifest_row *row = take->row;
     double ratio = dataset->rate_hz / rate_hz;
     double start = round(row->start_s * rate_hz);
@@ -95,7 +115,7 @@ static bool cut_take(const struct dataset *dataset, struct take *take, const flo
                        "the recordings up to here have over %.0f million samples: choose "
                        "parts with the columns start_s and end_s",
                        MOST_SAMPLES / 1e6);
-    take->checksum = checksum_of(samples, count);
+    take->checksum = signal->checksum;
     take->offset = (size_t)round(start * ratio);
     return check_signal(samples, (size_t)start, (size_t)end,
                         fmin(DEAD_SAMPLES, (double)dataset->window) / ratio, rate_hz, error) &&
@@ -103,18 +123,21 @@ static bool cut_take(const struct dataset *dataset, struct take *take, const flo
                     error);
 }
 
-static bool load_take(const struct dataset *dataset, struct take *take, double *room,
-                      struct bd_error *error)
+static bool load_take(const struct dataset *dataset, struct take *take, struct signal *signal,
+                      double *room, struct bd_error *error)
 {
-    struct recording_info info;
-    size_t count;
-    float *samples =
-        recording_read_all(take->row->path, &take->row->recording, &info, &count, error);
-    if (!samples)
-        return false;
-    bool loaded = cut_take(dataset, take, samples, count, info.rate_hz, room, error);
-    free(samples);
-    return loaded || error_within(error, "%s", take->row->path);
+    const struct manifest_row *row = take->row;
+    if (!signal->samples || !same_signal(row, row - 1)) {
+        struct recording_info info;
+        free(signal->samples);
+        signal->samples =
+            recording_read_all(row->path, &row->recording, &info, &signal->count, error);
+        if (!signal->samples)
+            return false;
+        signal->rate_hz = info.rate_hz;
+        signal->checksum = checksum_of(signal->samples, signal->count);
+    }
+    return cut_take(dataset, take, signal, room, error) || error_within(error, "%s", row->path);
 }
 
 struct dataset *dataset_load(const struct manifest *manifest, const struct model *model,
@@ -130,14 +153,16 @@ struct dataset *dataset_load(const struct manifest *manifest, const struct model
         .step = model->step,
     };
     double room = MOST_SAMPLES;
-    for (size_t i = 0; i < dataset->take_count; i++) {
+    struct signal signal = {0};
+    for (size_t i = 0; dataset && i < manifest->row_count; i++) {
         dataset->takes[i].row = &manifest->rows[i];
-        if (!load_take(dataset, &dataset->takes[i], &room, error)) {
+        if (!load_take(dataset, &dataset->takes[i], &signal, &room, error)) {
             error_prefix(error, "%s:%zu", manifest->path, manifest->rows[i].line);
             dataset_free(dataset);
-            return NULL;
+            dataset = NULL;
         }
     }
+    free(signal.samples);
     return dataset;
 }
 

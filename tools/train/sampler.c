@@ -32,7 +32,7 @@ struct sampler {
     double *cumulative; /* the weights of the stretches up to each */
     float interpolator[PHASES][TAPS];
     float cosines[REACH + 1][CURVE_POINTS];
-    float *source, *warped, *window;
+    float *source, *other, *warped, *window;
 };
 
 static double hann(double offset)
@@ -62,6 +62,7 @@ struct sampler *sampler_create(const struct dataset *dataset, const struct selec
     sampler->augmentation = *augmentation;
     size_t padded = dataset->window + TAPS;
     sampler->source = memory_new(2 * padded + TAPS, sizeof(float)); /* up to twice the speed */
+    sampler->other = memory_new(2 * padded + TAPS, sizeof(float));
     sampler->warped = memory_new(padded, sizeof(float));
     sampler->window = memory_new(dataset->window, sizeof(float));
     fill_tables(sampler);
@@ -87,6 +88,7 @@ void sampler_destroy(struct sampler *sampler)
         return;
     free(sampler->cumulative);
     free(sampler->source);
+    free(sampler->other);
     free(sampler->warped);
     free(sampler->window);
     free(sampler);
@@ -177,8 +179,14 @@ const struct take *sampler_draw(struct sampler *sampler, struct random *random, 
     const struct stretch *stretch = draw_stretch(sampler, random);
     size_t count = sampler->dataset->window;
     double speed = 1 + random_uniform(random, -augmentation->jitter, augmentation->jitter);
-    gather(stretch, count, random, sampler->source,
-           (size_t)ceil((double)(count + TAPS) * speed) + TAPS);
+    size_t gathered = (size_t)ceil((double)(count + TAPS) * speed) + TAPS;
+    gather(stretch, count, random, sampler->source, gathered);
+    /* A sum of two windows has their spectrum, but not how impulsive they are at this load. */
+    if (augmentation->mix_share > 0 && random_uniform(random, 0, 1) < augmentation->mix_share) {
+        gather(stretch, count, random, sampler->other, gathered);
+        for (size_t i = 0; i < gathered; i++)
+            sampler->source[i] += sampler->other[i];
+    }
     warp(sampler, speed, sampler->warped, count + TAPS);
 
     float taps[REACH + 1] = {0};

@@ -11,6 +11,7 @@
 struct augmentation {
     double jitter;       /* the speed varies by up to this share */
     double colour_db;    /* the spread of a smooth random equaliser */
+    double mix_share;    /* of the windows, to which another of the same stretch is added */
     double noise_share;  /* of the windows, which get white noise */
     double least_snr_db; /* the worst signal-to-noise ratio of those */
     bool invert;         /* half of the windows change sign, as with a sensor turned over */

@@ -55,6 +55,8 @@ const struct bd_setting training_settings[] = {
      .help = "vary the spectrum's shape by about this much"},
     {KEY(noise_share, BD_NUMBER), .fallback = "0.3", .least = 0, .most = 1,
      .help = "add white noise to this share of the windows"},
+    {KEY(mix_share, BD_NUMBER), .fallback = "0", .least = 0, .most = 1,
+     .help = "add a second window of the same recording to this share of the windows"},
     {KEY(flip, BD_SWITCH), .help = "mirror half of the fields"},
     {KEY(crop, BD_NUMBER), .least = 0.01, .most = 1,
      .help = "crop each field at random, to no less than this share of its area"},
@@ -140,6 +142,7 @@ static void plan(struct training *training, const volatile sig_atomic_t *stop)
         .augmentation = {.jitter = options->jitter,
                          .colour_db = options->colour_db,
                          .noise_share = options->noise_share,
+                         .mix_share = options->mix_share,
                          .least_snr_db = LEAST_SNR_DB,
                          .invert = true,
                          .flip = options->flip,
@@ -176,7 +179,7 @@ static void record_recipe(const struct training *training)
     json_t *provenance = training->model->provenance;
     json_object_set_new(
         provenance, "recipe",
-        json_pack("{so? ss sf sI sI sI ss sf sf sf sf sf sb sf sb sI}", "from",
+        json_pack("{so? ss sf sI sI sI ss sf sf sf sf sf sf sb sf sb sI}", "from",
                   json_string(slash ? slash + 1 : from), "split",
                   training->split.stated ? "manifest" : split_names[options->split], "test_share",
                   options->test_share, "windows", (json_int_t)descent->end_window, "refit_windows",
@@ -184,8 +187,9 @@ static void record_recipe(const struct training *training)
                   "optimiser", optimiser_names[options->optimiser], "learning_rate",
                   descent->learning_rate, "weight_decay", options->weight_decay, "jitter",
                   options->jitter, "colour_db", options->colour_db, "noise_share",
-                  options->noise_share, "flip", options->flip, "crop", options->crop, "balanced",
-                  descent->balanced, "seed", (json_int_t)options->seed));
+                  options->noise_share, "mix_share", options->mix_share, "flip", options->flip,
+                  "crop", options->crop, "balanced", descent->balanced, "seed",
+                  (json_int_t)options->seed));
     json_object_set_new(provenance, "recordings",
                         provenance_of(training->dataset,
                                       training->refits ? &training->all : &training->split.train));

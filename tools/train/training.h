@@ -14,7 +14,7 @@ struct training_options {
     int64_t windows, batch, seed, threads;
     double epochs, learning_rate, weight_decay;
     int optimiser; /* enum optimiser */
-    double jitter, colour_db, noise_share, crop;
+    double jitter, colour_db, noise_share, mix_share, crop;
     bool flip, unbalanced, gate_only, int8, resume;
     const char *credit;
 };

@@ -102,8 +102,7 @@ static void run_direct(const struct convolution *self, float step, float *output
     }
 }
 
-/* ---- Winograd's method: a product for each of a tile's 16 points, with a row for each tile ----
- */
+/* ---- Winograd's method: a product for each of a tile's 16 points, a row for each tile ---- */
 
 static bool suits_winograd(const struct layer *layer, enum number number)
 {

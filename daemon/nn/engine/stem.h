@@ -16,8 +16,7 @@
 
 struct stem;
 
-/* `filters` is [channels][kernel][kernel], `number` floats or words. Keeps `kernels` and `layer`.
- */
+/* `filters` is [channels][kernel][kernel], `number` floats or words. Keeps the first two. */
 struct stem *stem_create(const struct kernels *kernels, const struct layer *layer,
                          const float *filters, enum number number);
 void stem_destroy(struct stem *stem);

@@ -31,8 +31,7 @@ struct moments {
 /* out[row][c] = (row . column c - zero * totals[c]) * step * steps[c], for one panel of columns. */
 struct product {
     enum number number;
-    /* A row is `segments` runs of `quads` quads, `segment_bytes` apart, from base + offsets[row].
-     */
+    /* A row is `segments` runs of `quads` quads, `segment_bytes` apart, at base + offsets[row]. */
     const char *base;
     const int32_t *offsets;
     int rows, segments, quads;

@@ -1,5 +1,4 @@
-/* Healthy running with starts, stops and changes of speed. The argument is the hours to simulate.
- */
+/* Healthy running with starts, stops and changes of speed, for as many hours as the argument. */
 #include "base/memory.h"
 #include "base/random.h"
 #include "diagnosis/rig.h"

@@ -147,8 +147,7 @@ void KERNEL(gather_outputs)(const float *planes, int side, int channels, struct 
     }
 }
 
-/* Each row of a patch is one stretch of the maps, of which items `start` to `end` are not padding.
- */
+/* A patch's row is one stretch of the maps, of which items `start` to `end` are not padding. */
 struct stretch {
     ptrdiff_t offset;
     int start, end;
