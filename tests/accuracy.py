@@ -23,11 +23,15 @@ Options = list[Any]
 
 CREDIT = ["--credit", "Trained on recordings of the Case Western Reserve University Bearing Data "
           "Center."]
-CWRU_RECIPE = ["--windows", 300_000]
-EXPERIMENT = ["--windows", 64_000]
+CWRU_RECIPE = ["--mix-share", 0.5, "--colour-db", 2.5, "--int8"]
+EXPERIMENT = [*CWRU_RECIPE, "--windows", 128_000]
 # The papers add no noise, and their tests have none.
 PAPERS_SPLIT = ["--split", "random", "--test-share", 0.1, "--noise-share", 0, "--jitter", 0.01,
                 "--colour-db", 1]
+UNVARIED = ["--jitter", 0, "--colour-db", 0]
+# A field of half a window costs a quarter as much, and teaches the same filters.
+HALF_WINDOWS = ["--window", 200, "--field", 150, "--resize", 112]
+WHOLE_WINDOWS = ["--window", 400, "--field", 300, "--resize", 224]
 # Windows of the healthy, inner, ball and outer classes: Table 4 of the IDARN paper, then Table 14.
 CWRU_SETS = {"A": (400, 400, 400, 400), "B": (400, 100, 200, 300), "C": (400, 300, 100, 200),
              "D": (400, 200, 300, 100)}
@@ -106,24 +110,22 @@ def paper_set(lab: Lab, name: str) -> list[Row]:
     return counted(lab.rows(set="ten-class", load_hp="1"), CWRU_SETS[name], end_s=80200 / 12000)
 
 
-def train_grown(lab: Lab, name: str, rows: list[Row], options: Options, windows: int) -> Score:
-    """Trains idarn34 small on half windows, then on whole ones, then grown to its full size."""
-    lab.train(f"{name}-half", rows, [
-        *options, "--preset", "idarn34", "--width", 32, "--blocks", "1,1,1,1", "--attention",
-        "none", "--window", 200, "--field", 150, "--resize", 112, "--batch", 32,
-        "--learning-rate", 0.0015, "--windows", windows])
-    lab.train(f"{name}-small", rows, [
-        *options, "--from", lab.model(f"{name}-half"), "--window", 400, "--field", 300, "--resize",
-        224, "--batch", 32, "--learning-rate", 0.0004, "--windows", windows // 8])
-    return lab.train(name, rows, [*options, "--preset", "idarn34", "--from",
-                                  lab.model(f"{name}-small"), "--learning-rate", 2e-5,
-                                  "--windows", 6400, "--int8"])
+def train_grown(lab: Lab, name: str, rows: list[Row], options: Options,
+                rounds: dict[str, Options]) -> Score:
+    """Trains idarn34 narrow and shallow, in rounds, and then grown to its full size."""
+    start: Options = ["--preset", "idarn34", "--width", 32, "--blocks", "1,1,1,1",
+                      "--attention", "none"]
+    for title, changes in rounds.items():
+        lab.train(f"{name}-{title}", rows, [*options, *start, "--batch", 32, *changes])
+        start = ["--from", lab.model(f"{name}-{title}")]
+    return lab.train(name, rows, [*options, "--preset", "idarn34", *start, "--learning-rate", 1e-5,
+                                  "--windows", 3200, "--int8"])
 
 
 def demo(lab: Lab) -> None:
     table = subprocess.check_output([BUILD / "tests/demo-recordings"], cwd=lab.work, text=True)
     score = lab.train("demo", list(csv.DictReader(table.splitlines())), [
-        "--split", "time", "--noise-share", 0, "--jitter", 0.03, *EXPERIMENT,
+        "--split", "time", "--noise-share", 0, "--jitter", 0.03, "--windows", 96_000, "--int8",
         "--credit", "Trained on the machine that bearing-iiosim simulates."])
     show_both("`demo`, split by time", score)
 
@@ -131,7 +133,8 @@ def demo(lab: Lab) -> None:
 def cwru(lab: Lab) -> None:
     rows = lab.rows(set="ten-class")
     show_both("`cwru`, split by time",
-              lab.train("cwru", rows, ["--split", "time", *CWRU_RECIPE, *CREDIT]))
+              lab.train("cwru", rows, ["--split", "time", *CWRU_RECIPE, "--windows", 600_000,
+                                       *CREDIT]))
     for snr_db in (0, -4):
         show_both(f"`cwru`, noise at {snr_db} dB",
                   lab.score(lab.model("cwru"), rows, "--held-out", "--snr-db", snr_db))
@@ -149,15 +152,21 @@ def other_rigs(lab: Lab) -> None:
 
 
 def cwru_idarn34(lab: Lab) -> None:
-    show_both("`cwru-idarn34`, split by time",
-              train_grown(lab, "cwru-idarn34", lab.rows(set="ten-class"),
-                          ["--split", "time", "--noise-share", 0, "--colour-db", 1, *CREDIT],
-                          600_000))
+    varied = ["--mix-share", 0.25, "--colour-db", 1.5]
+    show_both("`cwru-idarn34`, split by time", train_grown(
+        lab, "cwru-idarn34", lab.rows(set="ten-class"),
+        ["--split", "time", "--noise-share", 0, "--colour-db", 1, *CREDIT],
+        {"half": [*HALF_WINDOWS, "--learning-rate", 0.0015, "--windows", 600_000],
+         "varied": [*varied, "--learning-rate", 0.001, "--windows", 1_200_000],
+         "whole": [*varied, *WHOLE_WINDOWS, "--learning-rate", 0.0003, "--windows", 160_000]}))
 
 
 def idarn34(lab: Lab) -> None:
-    show("`idarn34`, data set A",
-         percent(train_grown(lab, "idarn34-A", paper_set(lab, "A"), PAPERS_SPLIT, 240_000)))
+    show("`idarn34`, data set A", percent(train_grown(
+        lab, "idarn34-A", paper_set(lab, "A"), PAPERS_SPLIT,
+        {"half": [*HALF_WINDOWS, "--learning-rate", 0.0015, "--windows", 240_000],
+         "plain": [*UNVARIED, "--learning-rate", 0.001, "--windows", 240_000],
+         "whole": [*UNVARIED, *WHOLE_WINDOWS, "--learning-rate", 0.0004, "--windows", 96_000]})))
 
 
 def compact_on(lab: Lab, name: str, variant: str = "") -> float:
@@ -180,7 +189,8 @@ def uestc(lab: Lab) -> None:
         set="speeds", fault="normal", rpm="1000")
     show("`compact` on UESTC, sets 1 to 3",
          *(percent(lab.train(f"uestc-{name}", counted(rows, counts),
-                             [*PAPERS_SPLIT, "--one-turn", "--windows", 48_000]))
+                             [*PAPERS_SPLIT, "--one-turn", "--field", 1500, *UNVARIED,
+                              "--windows", 96_000]))
            for name, counts in UESTC_SETS.items()))
 
 

@@ -19,7 +19,7 @@ USUAL = dict(side=224, norm="batch", groups=8, attention="none", width=64, stem_
              stem_stride=2, stem_pool=True, hidden=0)
 PRESETS = {
     "compact": dict(side=400, norm="group", attention="both", blocks=[1, 1, 0, 0],
-                    stem_kernel=32, stem_stride=16),
+                    stem_kernel=64, stem_stride=32),
     "idarn34": dict(norm="group", attention="both", blocks=[3, 4, 6, 3], hidden=1000),
     "resnet18": dict(blocks=[2, 2, 2, 2]),
     "densenet121": dict(blocks=[6, 12, 24, 16]),
