@@ -138,10 +138,15 @@ static bool make_room(sqlite3 *database, struct retention *self, bool *deleted)
     double file_bytes, used_bytes;
     if (!measure(database, &file_bytes, &used_bytes))
         return false;
+    /* Held to its present size, a file would creep whenever more than its slack came at once. */
+    if (!disk_is_short(self->host->state_dir))
+        self->held_bytes = 0;
+    else if (!self->held_bytes)
+        self->held_bytes = file_bytes;
     size_t steps = 0;
     if (used_bytes > (1 - slack_share) * limit_bytes)
         steps = COUNT_OF(sacrifices);
-    else if (used_bytes > (1 - slack_share) * file_bytes && disk_is_short(self->host->state_dir))
+    else if (self->held_bytes && used_bytes > (1 - slack_share) * self->held_bytes)
         steps = DISK_SACRIFICES;
 
     *deleted = false;

@@ -17,7 +17,8 @@ extern const struct bd_setting retention_table[];
 struct retention {
     const struct bd_host *host;
     const struct retention_settings *settings;
-    bool unfinished; /* the last pass left work for another */
+    bool unfinished;   /* the last pass left work for another */
+    double held_bytes; /* the file's size when the disk became short; 0 while it is not */
     bool warned_of_disk, warned_of_hours;
 };
 

@@ -18,7 +18,7 @@ import pytest
 from daemon import Daemon
 from machines import machine, stop_promptly, toggle_shelving, wait_for_problem
 from programs import ROOT, run, wait_for
-from simulator import Simulator
+from simulator import Simulator, simulated_recording
 
 NOBODY = 65534
 
@@ -188,13 +188,19 @@ def fill_the_disk(folder):
 
 def replay_onto_a_small_disk(folder):
     (folder / "state").mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "none", folder / "state"], check=True)
-    source = machine(folder, *"abcdefgh") | {"real_time": False}
-    with Daemon(folder, [source], captures={"every": 0}) as daemon:
-        wait_for(lambda: daemon.heard.messages.clear() or "nearly full" in daemon.log, "it", 900)
-        size = (daemon.state / "bearingd.db").stat().st_size
-        offset_s = daemon.heard.wait("condition")["offset_s"]
-        wait_for(lambda: daemon.heard.messages[-1]["offset_s"] > 1.5 * offset_s, "more", 900)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m", "none", folder / "state"], check=True)
+    path = simulated_recording(folder / "slow.wav", 12, "--device-rate", 2048)
+    source = {"plugin": "file", "path": str(path), "loop": True,
+              "points": [{"name": name} for name in "abcdefgh"]}
+    daemon = Daemon(folder, [source], captures={"every": 0})
+    daemon.heard.close()
+    with daemon:
+        def offset_s():
+            return daemon.ctl_json("status")[0]["offset_s"]
+
+        wait_for(lambda: "nearly full" in daemon.log, "the disk to fill", 900)
+        size, until_s = (daemon.state / "bearingd.db").stat().st_size, 1.5 * offset_s()
+        wait_for(lambda: time.sleep(1) or offset_s() > until_s, "half as much again", 900)
         assert (daemon.state / "bearingd.db").stat().st_size < 1.05 * size
     assert "disk is full" not in daemon.log
 
