@@ -56,7 +56,7 @@ def test_levels_against_scipy(tmp_path):
     assert len(seconds) == 4
     for second, part in zip(seconds, samples.reshape(4, rate_hz)):
         hz, density = signal.periodogram(part, rate_hz, "hann")
-        band = (hz >= 10) & (hz <= 1000)
+        band = (hz >= 9) & (hz <= 1001)  # A line on either edge spills into the next bin.
         velocity = G * np.sqrt(np.sum(density[band] / (2 * np.pi * hz[band]) ** 2))
         levels = second["levels"]
         assert levels["rms"] == pytest.approx(part.std(), rel=1e-3)

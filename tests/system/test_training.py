@@ -156,7 +156,7 @@ def test_every_preset_learns(site, tmp_path, preset):
 def test_one_turn_is_that_of_the_slowest_shaft(site, tmp_path):
     manifest = write(tmp_path / "m.csv", "file,label,rpm", f"{site}/normal0.wav,normal,2400",
                      f"{site}/normal1.wav,normal,3000")
-    out, _ = train(manifest, tmp_path, "--one-turn", "--field", 64, "--blocks", "1")
+    out, _ = train(manifest, tmp_path, "--one-turn", "--field", 128, "--blocks", "1")
     assert metadata(out, "signal")["window"] == 200
 
 
