@@ -29,6 +29,7 @@ EXPERIMENT = [*CWRU_RECIPE, "--windows", 128_000]
 PAPERS_SPLIT = ["--split", "random", "--test-share", 0.1, "--noise-share", 0, "--jitter", 0.01,
                 "--colour-db", 1]
 UNVARIED = ["--jitter", 0, "--colour-db", 0]
+NARROW = ["--width", 32, "--blocks", "1,1,1,1"]
 # A field of half a window costs a quarter as much, and teaches the same filters.
 HALF_WINDOWS = ["--window", 200, "--field", 150, "--resize", 112]
 WHOLE_WINDOWS = ["--window", 400, "--field", 300, "--resize", 224]
@@ -113,8 +114,7 @@ def paper_set(lab: Lab, name: str) -> list[Row]:
 def train_grown(lab: Lab, name: str, rows: list[Row], options: Options,
                 rounds: dict[str, Options]) -> Score:
     """Trains idarn34 narrow and shallow, in rounds, and then grown to its full size."""
-    start: Options = ["--preset", "idarn34", "--width", 32, "--blocks", "1,1,1,1",
-                      "--attention", "none"]
+    start: Options = ["--preset", "idarn34", *NARROW, "--attention", "none"]
     for title, changes in rounds.items():
         lab.train(f"{name}-{title}", rows, [*options, *start, "--batch", 32, *changes])
         start = ["--from", lab.model(f"{name}-{title}")]
@@ -158,7 +158,9 @@ def cwru_idarn34(lab: Lab) -> None:
         ["--split", "time", "--noise-share", 0, "--colour-db", 1, *CREDIT],
         {"half": [*HALF_WINDOWS, "--learning-rate", 0.0015, "--windows", 600_000],
          "varied": [*varied, "--learning-rate", 0.001, "--windows", 1_200_000],
-         "whole": [*varied, *WHOLE_WINDOWS, "--learning-rate", 0.0003, "--windows", 160_000]}))
+         "whole": [*varied, *WHOLE_WINDOWS, "--learning-rate", 0.0003, "--windows", 160_000],
+         "long": ["--mix-share", 0.5, "--colour-db", 2, "--learning-rate", 0.0006,
+                  "--windows", 400_000]}))
 
 
 def idarn34(lab: Lab) -> None:
@@ -235,16 +237,23 @@ def healthy_only(lab: Lab) -> None:
 
 
 def second_paper(lab: Lab) -> None:
+    rows = lab.rows(set="fan-end")
     options = [*PAPERS_SPLIT, "--test-share", 0.3, "--step", 100]
-    for preset, side, windows in [("cnn", 224, 60_000), ("resnet18", 150, 16_000),
-                                  ("densenet121", 150, 12_000)]:
-        start: Options = ["--preset", preset, "--resize", side]
-        if preset != "cnn":
-            lab.train(f"{preset}-drive-end", lab.rows(set="ten-class"),
-                      [*start, "--split", "none", "--noise-share", 0, "--windows", windows // 2])
-            start = ["--from", lab.model(f"{preset}-drive-end")]
+    show("`cnn` on the fan end",
+         percent(lab.train("cnn", rows, [*options, "--preset", "cnn", "--windows", 60_000])))
+    # Pretraining on the drive end, a first round on the fan end, and the last round.
+    for preset, pretraining, first, last in [
+            ("resnet18", [*NARROW, "--windows", 24_000],
+             [*UNVARIED, "--learning-rate", 0.002, "--windows", 160_000],
+             ["--preset", "resnet18", "--learning-rate", 1e-5, "--windows", 3200]),
+            ("densenet121", ["--windows", 6000], ["--windows", 12_000], ["--windows", 40_000])]:
+        lab.train(f"{preset}-drive-end", lab.rows(set="ten-class"), [
+            "--preset", preset, "--resize", 150, "--split", "none", "--noise-share", 0,
+            *pretraining])
+        lab.train(f"{preset}-first", rows,
+                  [*options, "--from", lab.model(f"{preset}-drive-end"), *first])
         show(f"`{preset}` on the fan end", percent(lab.train(
-            preset, lab.rows(set="fan-end"), [*options, *start, "--windows", windows])))
+            preset, rows, [*options, *UNVARIED, "--from", lab.model(f"{preset}-first"), *last])))
 
 
 EXPERIMENTS: dict[str, Callable[[Lab], None]] = {
