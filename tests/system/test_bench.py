@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from programs import BIN, BUILD, ROOT, ctl, ctl_json
+from programs import BIN, BUILD, ctl, ctl_json
 
 ISAS = ["portable", "avx2", "avx512"]
 
@@ -54,8 +54,6 @@ def test_the_fast_path_agrees_with_float32_on_the_simulator(isa):
 @pytest.mark.parametrize("isa", ISAS)
 @pytest.mark.parametrize("model", ["cwru", "cwru-idarn34"])
 def test_the_fast_path_agrees_with_float32_on_recordings(data, model, isa):
-    if not (ROOT / "etc/models" / f"{model}.safetensors").exists():
-        pytest.skip(f"{model} is not in etc/models")
     report = bench("--model", model, "--fidelity", "--isa", isa, "--threads", 2, "--manifest",
                    data / "records.csv", "--where", "set=ten-class", timeout=3600)
     assert report["windows"] > 10000
