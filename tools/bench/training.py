@@ -89,7 +89,11 @@ def quickest_setting(path: Path, arguments: argparse.Namespace) -> tuple[str, St
     def attempt(setting: tuple[bool, bool, bool]) -> tuple[float, tuple[bool, ...], str, Step]:
         words = ("float32", "bfloat16"), ("channels first", "channels last"), ("eager", "compiled")
         name = ", ".join(pair[choice] for pair, choice in zip(words, setting))
-        step = pytorch_step(path, arguments.batch, *setting)
+        try:
+            step = pytorch_step(path, arguments.batch, *setting)
+        except RuntimeError as failure:  # With channels last, a wide stem asks for 35 GB.
+            print(f"  PyTorch, {name}: {failure}", file=sys.stderr)
+            return 0, setting, name, lambda: None
         speed = time_pytorch(step, arguments)
         print(f"  PyTorch, {name}: {speed:.4g} windows/s", file=sys.stderr)
         return speed, setting, name, step
