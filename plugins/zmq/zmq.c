@@ -16,8 +16,8 @@
 enum {
     LINGER_MS = 200,           /* lets the last status out; the default waits for ever */
     MOST_INCOMING_BYTES = 600, /* a CURVE handshake or a topic */
-    INCOMING_QUEUE = 64,
     /* ZeroMQ stores subscriptions for as long as more are waiting, before we can count any. */
+    INCOMING_QUEUE = 8,
     INCOMING_BUFFER_BYTES = 1024,
     KEEPALIVE_S = 60, /* frees the queue of a subscriber whose PC lost power */
     WRITES_PER_CHECK = 128,
