@@ -36,10 +36,14 @@ static void admit(struct rig *rig, int socket)
     struct client *client = memory_new(1, sizeof *client);
     *client = (struct client){rig, socket};
     pthread_t thread;
-    if (client_count++ < MOST_CLIENTS && pthread_create(&thread, NULL, serve_client, client) == 0) {
-        pthread_detach(thread);
+    pthread_attr_t detached;
+    pthread_attr_init(&detached);
+    pthread_attr_setdetachstate(&detached, PTHREAD_CREATE_DETACHED);
+    bool served = client_count++ < MOST_CLIENTS &&
+                  pthread_create(&thread, &detached, serve_client, client) == 0;
+    pthread_attr_destroy(&detached);
+    if (served)
         return;
-    }
     client_count--;
     close(socket);
     free(client);
