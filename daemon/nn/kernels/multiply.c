@@ -71,8 +71,8 @@ INLINE void multiply_block(const struct product *product, enum number number, in
         const size_t end = at + (size_t)product->quads * QUAD;
         do {
             if (vectors == MOST_VECTORS) {
-                __builtin_prefetch(ahead->next, 0, 2);
-                __builtin_prefetch(ahead->next + ahead->step / 2, 0, 2);
+                __builtin_prefetch(ahead->next);
+                __builtin_prefetch(ahead->next + ahead->step / 2);
                 ahead->next += ahead->step;
             }
             for_unrolled (int r = 0; r < height; r++) {
@@ -91,6 +91,16 @@ INLINE void multiply_block(const struct product *product, enum number number, in
     store_block(product, number, height, vectors, first, rows, sums);
 }
 
+/* The next panel's scales are a few lines, but each would stop the first block that stores. */
+INLINE void fetch_next_scales(const struct product *product, enum number number)
+{
+    for_unrolled (int v = MOST_VECTORS; v < 2 * MOST_VECTORS; v++) {
+        __builtin_prefetch(product->steps + v * LANES);
+        if (number == NUMBER_BYTE)
+            __builtin_prefetch(product->totals + v * LANES);
+    }
+}
+
 /* Blocks of two heights cover all but the smallest counts of rows with no row to spare. */
 INLINE void multiply_rows(const struct product *product, enum number number, int vectors)
 {
@@ -99,6 +109,8 @@ INLINE void multiply_rows(const struct product *product, enum number number, int
     const size_t quad_bytes = vectors * sizeof(ints);
     struct lookahead ahead = {product->panel + quad_bytes * product->quads * product->segments,
                               (quad_bytes + blocks - 1) / blocks};
+    if (vectors == MOST_VECTORS)
+        fetch_next_scales(product, number);
     int first = 0;
     for (int tall = rows - blocks * (height - 1); tall > 0; tall--, first += height)
         multiply_block(product, number, height, vectors, first, height, &ahead);
