@@ -18,6 +18,8 @@ static const double SKIP_FROM_S = 0.5, SKIP_ALL_S = 1.25;
 /* Samples have stopped if none came for this long; they are useless if no condition came for this
  * long. */
 static const double SILENCE_S = 1.5, UNJUDGED_S = 2.5;
+/* How far a live point's labels may run past a second that is still to be judged. */
+static const double MOST_LEAD_S = 0.02;
 
 struct point *point_create(struct site *site, const struct point_config *config)
 {
@@ -118,17 +120,22 @@ static void conclude(struct point *point, const struct condition *condition)
     verdicts_conclude(&point->verdicts, condition);
 }
 
-static void judge_second(struct point *point, const struct worker_tools *tools)
+static struct votes collect_votes(struct point *point)
+{
+    if (!point->labeller)
+        return (struct votes){0};
+    labeller_run(point->labeller, &point->labelling);
+    return labeller_take_votes(point->labeller);
+}
+
+static void judge_second(struct point *point, struct votes votes, const struct worker_tools *tools)
 {
     struct monitor_second second = {.samples = point->second[LANE_VIBRATION],
                                     .tachometer = point->second[LANE_TACHOMETER],
                                     .run_signal = point->second[LANE_RUN_SIGNAL],
                                     .count = point->gathered,
-                                    .lost = point->lost_before_second};
-    if (point->labeller) {
-        labeller_run(point->labeller, &point->labelling);
-        second.votes = labeller_take_votes(point->labeller);
-    }
+                                    .lost = point->lost_before_second,
+                                    .votes = votes};
     point->gathered = 0;
     struct condition condition;
     if (point->wrong_rate_hz > 0) {
@@ -150,7 +157,7 @@ static void end_stretch(struct point *point, const struct worker_tools *tools)
     if (point->labeller)
         labeller_finish(point->labeller, &point->labelling);
     if (point->gathered > 0)
-        judge_second(point, tools);
+        judge_second(point, collect_votes(point), tools);
     if (point->verdicts.recorder)
         recorder_break(point->verdicts.recorder);
 }
@@ -175,11 +182,19 @@ static void start_stream(struct point *point, const struct chunk *chunk)
     point_start_monitor(point);
 }
 
+/* The moment of a sample that the chunk has `later` more after, and the stream `count` up to. */
+static struct moment moment_of(const struct point *point, const struct chunk *chunk, size_t later,
+                               uint64_t count)
+{
+    double rate_hz = point->stream.rate_hz;
+    return (struct moment){.time_us = chunk->time_us - llround(1e6 * (double)later / rate_hz),
+                           .offset_s = point->stream_offset_s + (double)count / rate_hz};
+}
+
 /* Takes the chunk's samples from `first` on, as far as the end of a second. Returns how many. */
-static size_t take_samples(struct point *point, const struct chunk *chunk, size_t first)
+static size_t gather(struct point *point, const struct chunk *chunk, size_t first)
 {
     size_t count = MIN(chunk->count - first, point->second_size - point->gathered);
-    double rate_hz = point->stream.rate_hz;
     for (int lane = 0; lane < LANES; lane++) {
         if (point->second[lane])
             memcpy(point->second[lane] + point->gathered, chunk->lanes[lane] + first,
@@ -188,15 +203,46 @@ static size_t take_samples(struct point *point, const struct chunk *chunk, size_
     point->gathered += count;
     point->counts.samples += count;
     point->stream_samples += count;
-    point->outbox.now = (struct moment){
-        .time_us = chunk->time_us - llround(1e6 * (double)(chunk->count - first - count) / rate_hz),
-        .offset_s = point->stream_offset_s + (double)point->stream_samples / rate_hz};
-    const float *samples = chunk->lanes[LANE_VIBRATION] + first;
-    if (point->labeller)
-        labeller_push(point->labeller, samples, count);
+    point->outbox.now =
+        moment_of(point, chunk, chunk->count - first - count, point->stream_samples);
     if (point->verdicts.recorder)
-        recorder_push(point->verdicts.recorder, samples, count);
+        recorder_push(point->verdicts.recorder, chunk->lanes[LANE_VIBRATION] + first, count);
     return count;
+}
+
+/*
+ * Judging a second takes milliseconds. So that no label waits for that, the short rest of a live
+ * chunk is labelled and sent first. False if it was not.
+ */
+static bool label_ahead(struct point *point, const struct chunk *chunk, size_t first)
+{
+    size_t rest = chunk->count - first;
+    if (!point->labeller || !chunk->live || (double)rest > MOST_LEAD_S * point->stream.rate_hz)
+        return false;
+    struct moment now = point->outbox.now;
+    point->outbox.now = moment_of(point, chunk, 0, point->stream_samples + rest);
+    labeller_push(point->labeller, chunk->lanes[LANE_VIBRATION] + first, rest);
+    labeller_run(point->labeller, &point->labelling);
+    point->outbox.now = now;
+    publisher_wake(point->outbox.publisher);
+    return true;
+}
+
+static void take_samples(struct point *point, const struct chunk *chunk,
+                         const struct worker_tools *tools)
+{
+    bool labelled = false;
+    for (size_t first = 0; first < chunk->count;) {
+        size_t count = gather(point, chunk, first);
+        if (point->labeller && !labelled)
+            labeller_push(point->labeller, chunk->lanes[LANE_VIBRATION] + first, count);
+        first += count;
+        if (point->gathered == point->second_size) {
+            struct votes votes = collect_votes(point);
+            labelled = label_ahead(point, chunk, first);
+            judge_second(point, votes, tools);
+        }
+    }
 }
 
 /* What a live device made between its old source's last chunk and its new source's first. */
@@ -229,11 +275,7 @@ static void take_chunk(struct point *point, const struct chunk *chunk,
     point->lost_before_second += lost;
     point->wrong_rate_hz = chunk->wrong_rate_hz;
     point->silent = false;
-    for (size_t first = 0; first < chunk->count;) {
-        first += take_samples(point, chunk, first);
-        if (point->gathered == point->second_size)
-            judge_second(point, tools);
-    }
+    take_samples(point, chunk, tools);
 }
 
 /* Publishes a sensor fault each second for as long as no usable samples come. */

@@ -70,6 +70,17 @@ def test_points_are_judged_apart(tmp_path):
     assert daemon.heard.of("status", point="p1")[-1]["health"] == "down"
 
 
+def test_a_live_label_does_not_wait_for_the_diagnosis(tmp_path):
+    with Simulator() as sim:
+        source = sim.source({"name": "pump", "model": "demo"}, buffer_samples=200)
+        with Daemon(tmp_path, [source]) as daemon:
+            daemon.heard.wait("condition", offset_s=3)
+    order = [(each["type"], round(each["offset_s"] * 20480)) for each in daemon.heard.messages
+             if each["type"] in ("label", "condition")]
+    at = order.index(("label", 40800))
+    assert order[at + 1:at + 4] == [("label", 41000), ("condition", 40960), ("label", 41200)]
+
+
 def test_a_replay_gives_the_same_messages_as_analyze(tmp_path):
     path = simulated_recording(tmp_path / "pump.wav", 12, "--fault", "outer", "--fault-at", 3)
     printed = ctl_json("analyze", path, "--model", "demo", "--rpm", 1800, "--bearing", 6205)
