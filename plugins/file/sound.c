@@ -56,6 +56,24 @@ static SNDFILE *open_file(const char *path, SF_INFO *info, struct bd_error *erro
     return file;
 }
 
+/*
+ * libsndfile takes a WAV that was cut short for a shorter one, so its header is asked. A recorder
+ * that cannot go back to the header leaves a length of about 2 or 4 GiB there, which says nothing.
+ */
+static sf_count_t promised_frames(SNDFILE *file, const SF_INFO *info)
+{
+    enum { LEAST_PLACEHOLDER = 0x7fff0000 };
+    SF_CHUNK_INFO data = {.id = "data", .id_size = 4};
+    const SF_CHUNK_ITERATOR *chunk = sf_get_chunk_iterator(file, &data);
+    const div_t frame_bytes = div(sf_current_byterate(file), info->samplerate);
+    const bool compressed = frame_bytes.quot <= 0 || frame_bytes.rem;
+    if (compressed || !chunk || sf_get_chunk_size(chunk, &data) ||
+        data.datalen >= LEAST_PLACEHOLDER)
+        return info->frames;
+    const sf_count_t frames = data.datalen / frame_bytes.quot;
+    return frames > info->frames + 1 ? frames : info->frames; /* some count a byte of padding */
+}
+
 static bool choose(struct sound *sound, const char *wanted, struct bd_error *error)
 {
     struct offer *offers = memory_new(sound->channel_count, sizeof *offers);
@@ -87,7 +105,7 @@ static void *sound_open(const char *path, const char *channel, bool needs_rate,
     struct sound *sound = memory_new(1, sizeof *sound);
     sound->file = file;
     sound->channel_count = (size_t)info.channels;
-    sound->frames = info.frames;
+    sound->frames = promised_frames(file, &info);
     if (!choose(sound, channel, error)) {
         sound_close(sound);
         return NULL;

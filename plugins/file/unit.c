@@ -25,11 +25,42 @@ static const struct unit units[] = {
     {SPELT("ns", "nanos", "nanoseconds"), QUANTITY_TIME, 1e-9},
 };
 
+static bool ends_with(struct span text, const char *end)
+{
+    return span_size(text) >= strlen(end) && !memcmp(text.end - strlen(end), end, strlen(end));
+}
+
+/* The size of the bracket that `text` ends with, or 0. East Asian keyboards type wide ones. */
+static size_t last_bracket(struct span text, bool closing)
+{
+    static const char *const brackets[][2] = {{"(", ")"}, {"[", "]"}, {"（", "）"}, {"【", "】"}};
+    for (size_t b = 0; b < COUNT_OF(brackets); b++)
+        if (ends_with(text, brackets[b][closing]))
+            return strlen(brackets[b][closing]);
+    return 0;
+}
+
+/* Parts "before (inside)". False if `text` does not end in brackets. */
+static bool split_brackets(struct span text, struct span *before, struct span *inside)
+{
+    const size_t closing = last_bracket(text, true);
+    for (const char *at = text.end - closing; closing && at > text.start; at--) {
+        const size_t opening = last_bracket((struct span){text.start, at}, false);
+        if (opening) {
+            *before = (struct span){text.start, at - opening};
+            *inside = (struct span){at, text.end - closing};
+            return true;
+        }
+    }
+    return false;
+}
+
 const struct unit *unit_find(struct span spelling)
 {
+    struct span before, inside;
     spelling = span_trim(spelling);
-    if (span_size(spelling) > 2 && (*spelling.start == '(' || *spelling.start == '['))
-        spelling = (struct span){spelling.start + 1, spelling.end - 1};
+    if (split_brackets(spelling, &before, &inside) && !span_size(before))
+        spelling = inside;
     if (span_size(spelling) >= 2 && spelling.end[-2] == '/' && (spelling.end[-1] | ' ') == 's' &&
         !notation_same(spelling, "m/s/s"))
         return NULL; /* a velocity: m/s is not ms */
@@ -42,15 +73,17 @@ const struct unit *unit_find(struct span spelling)
 const struct unit *unit_in_name(struct span name, struct span *stem)
 {
     *stem = name = span_trim(name);
-    bool bracketed = span_size(name) && (name.end[-1] == ')' || name.end[-1] == ']');
+    struct span inside;
+    if (split_brackets(name, stem, &inside))
+        return unit_find(inside);
     const char *at = name.end;
-    while (at > name.start && !strchr(bracketed ? "([" : "_ ", at[-1]))
+    while (at > name.start && !strchr("_ ", at[-1]))
         at--;
-    const struct unit *unit = unit_find((struct span){at, name.end - bracketed});
     /* In "acc_v" and "acc_h" the letters are for vertical and horizontal. */
-    if (unit && !bracketed && name.end - at == 1 && strchr("vVhH", *at))
+    if (name.end - at == 1 && strchr("vVhH", *at))
         return NULL;
-    if (unit || bracketed)
-        stem->end = at > name.start ? at - 1 : name.end;
+    const struct unit *unit = unit_find((struct span){at, name.end});
+    if (unit && at > name.start)
+        stem->end = at - 1;
     return unit;
 }

@@ -145,13 +145,29 @@ def save_flac(path, variables):
     soundfile.write(path, variables["x"], 8000, format="FLAC")
 
 
-@pytest.mark.parametrize("save", [*MATLAB_WRITERS, save_flac])
+def save_wav(path, variables):
+    soundfile.write(path, variables["x"], 8000, "PCM_24", format="WAV")
+
+
+@pytest.mark.parametrize("save", [*MATLAB_WRITERS, save_flac, save_wav])
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
 def test_a_file_cut_short_is_refused(tmp_path, save, share):
     path = tmp_path / "cut.mat"
     save(path, {"x": SIGNAL[:, 0]})
     os.truncate(path, int(path.stat().st_size * share))
     assert "cut.mat: " in tap_file(path, 8000, fails=True).errors
+
+
+@pytest.mark.parametrize("subtype, length", [
+    ("PCM_U8", None), ("IMA_ADPCM", None), ("PCM_16", 0x7fffffff), ("PCM_16", 0xffffffff)])
+def test_a_padded_packed_or_piped_wav_is_not_taken_for_a_cut_one(tmp_path, subtype, length):
+    path = tmp_path / "whole.wav"
+    soundfile.write(path, SIGNAL[:4999, 0], 8000, subtype)
+    expected = soundfile.read(path)[0]
+    if length:
+        head, data = path.read_bytes().split(b"data", 1)
+        path.write_bytes(head + b"data" + struct.pack("<I", length) + data[4:])
+    assert_reads(tap_file(path), expected, 8000)
 
 
 def test_what_is_no_recording_is_refused(tmp_path):

@@ -146,6 +146,8 @@ static const struct spelling readable[] = {
     {.head = "Time [s],a,Time [s],b\n", .row = "D,Y,S,X\n", CHANNEL("b")},
     {.head = "Time [s],a,Time [s],b\n", .row = "S,X,D,Y\n", CHANNEL("a")},
     {.head = "fs: 12800\ntime,x\n", .row = "M,X\n"},
+    {.head = "时间（ms）,振动（mg）\n", .row = "M,X\n", CHANNEL("振动"), .g_per_unit = 1e-3},
+    {.head = "t,x\n【ms】,【g】\n", .row = "M,X\n", .g_per_unit = 1},
     {.head = "x (V)\n", .row = "X\n", RATE},
     {.head = "x (mm/s)\n", .row = "X\n", RATE},
     {.head = "x (g)\n",
