@@ -33,6 +33,17 @@ def test_trends_are_the_hourly_view(tmp_path):
     assert "captures, trends or alarms" in ctl("export", "trend", *where, expect=2).stderr
 
 
+def test_an_export_replaces_an_older_one_but_not_the_database(tmp_path):
+    database = make_history(tmp_path / "bearingd.db", ["pump"], days=1, seconds=1)
+    before = database.read_bytes()
+    command = ["export", "trends", "--state-dir", tmp_path, "--out"]
+    assert "not replaced" in ctl(*command, database, expect=1).stderr
+    assert database.read_bytes() == before
+    for _ in range(2):
+        ctl(*command, tmp_path / "trends.csv")
+    assert ctl(*command, "/dev/stdout").stdout == (tmp_path / "trends.csv").read_text()
+
+
 def test_notes_stay_text_and_labelled_captures_travel(tmp_path):
     with Daemon(tmp_path, [machine(tmp_path, "pump", "fan (2)")]) as daemon:
         daemon.heard.wait("condition")

@@ -48,6 +48,17 @@ def test_the_stock_tools_accept_it_and_get_samples_no_sooner_than_real_time(ramp
     assert np.array_equal(np.frombuffer(raw, "<i4") >> 8, np.arange(10000) + RATE_HZ)
 
 
+def test_writing_replaces_neither_a_table_nor_what_is_played(tmp_path):
+    for seconds in 1, 2:
+        recording = simulated_recording(tmp_path / "pump.wav", seconds)
+    table = tmp_path / "pump.csv"
+    table.write_text("file,label\n")
+    for path in recording, table:
+        before = path.read_bytes()
+        refused = run("bearing-iiosim", "--play", recording, "--write", path, expect=1)
+        assert "not replaced" in refused.stderr and path.read_bytes() == before
+
+
 @pytest.mark.parametrize("arguments, point, step_g", [
     ([], {"channel": "accel_x"}, 50 / 2**23),
     (["--format", "be:s16/16>>0"], {"channel": "accel_x"}, 50 / 2**15),

@@ -1,6 +1,7 @@
 """bearingctl train, eval and encode, on small made-up machines."""
 import csv
 import json
+import os
 import signal
 import struct
 import subprocess
@@ -229,6 +230,9 @@ def test_a_report_or_a_picture_does_not_replace_what_it_was_made_from(model, tmp
     assert "not a PNG" in ctl("encode", recording, "--out", recording, expect=1).stderr
     assert "not an HTML" in ctl("eval", model, manifest, "--report", manifest, expect=1).stderr
     assert (recording.read_bytes(), manifest.read_bytes()) == before
+    os.mkfifo(tmp_path / "pipe")
+    ctl("encode", recording, "--out", tmp_path / "pipe", expect=1)
+    assert (tmp_path / "pipe").is_fifo()
     refused = ctl("eval", model, manifest, "--report", tmp_path / "no/r.html", expect=1)
     assert "cannot write" in refused.stderr and not refused.stdout
     for _ in range(2):

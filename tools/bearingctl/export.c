@@ -3,6 +3,7 @@
 #include "commands.h"
 
 #include "base/memory.h"
+#include "cli/outfile.h"
 #include "sqlite/database.h"
 
 #include <stdlib.h>
@@ -93,6 +94,8 @@ static enum exit_code run(const void *given, char *const *operands, struct bd_er
         bd_explain(error, "export takes captures, trends or alarms, not \"%s\"", operands[0]);
         return EXIT_USAGE;
     }
+    if (options->out && !outfile_check_text(options->out, error))
+        return EXIT_FAILED;
     char *state_dir = link_state_dir(&options->link, error);
     bool done = state_dir && (captures ? export_captures(state_dir, options, error)
                                        : export_history(state_dir, alarms, options, error));

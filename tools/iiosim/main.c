@@ -1,9 +1,11 @@
 /* bearing-iiosim: an accelerometer on a simulated or recorded machine, served to libiio. */
 #include "cli/command.h"
+#include "cli/outfile.h"
 #include "iiosim/feed.h"
 #include "iiosim/server.h"
 
 #include <sndfile.h>
+#include <sys/stat.h>
 
 struct options {
     int64_t port;
@@ -78,8 +80,20 @@ static bool write_samples(struct rig *rig, uint64_t total, SNDFILE *file)
     return written;
 }
 
+static bool same_file(const char *a, const char *b)
+{
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 static bool write_wav(struct rig *rig, const char *path, double seconds, struct bd_error *error)
 {
+    if (rig->options.play && same_file(rig->options.play, path))
+        return bd_fail(error, "%s is being played, so it is not replaced: choose another name",
+                       path);
+    if (!outfile_check_wav(path, error))
+        return false;
     uint64_t total = (uint64_t)(seconds * rig->rate_hz + 0.5);
     if (total > feed_remaining(rig, 0))
         total = feed_remaining(rig, 0);

@@ -2,14 +2,13 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "cli/outfile.h"
 #include "train/calibration.h"
 #include "train/descent.h"
 #include "train/provenance.h"
 #include "train/score.h"
 #include "train/split.h"
 
-#include <errno.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -87,11 +86,8 @@ struct training {
 static bool check_paths(const struct training *training, struct bd_error *error)
 {
     const char *out = training->options->out;
-    char *copy = memory_format("%s", out);
-    int problem = access(dirname(copy), W_OK | X_OK) == 0 ? 0 : errno;
-    free(copy);
-    if (problem)
-        return bd_fail(error, "cannot write %s: %s", out, strerror(problem));
+    if (!outfile_check_folder(out, error))
+        return false;
     struct stat status;
     if (stat(out, &status) == 0 && !(S_ISREG(status.st_mode) && status.st_size == 0)) {
         char *path = memory_format("%s%s", *out == '/' ? "" : "./", out); /* not a shipped name */
