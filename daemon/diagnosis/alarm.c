@@ -79,6 +79,11 @@ enum alarm_state alarm_state(const struct alarm *alarm)
     return alarm->acknowledged ? ALARM_NORMAL : ALARM_RETURNED;
 }
 
+enum state alarm_finding(const struct alarm *alarm)
+{
+    return alarm->active ? alarm->condition : STATE_UNKNOWN;
+}
+
 /* Returns whether the finding is there now, and has persisted. */
 static bool press(const struct alarm *alarm, double *pressure, bool present, double seconds)
 {
@@ -90,7 +95,7 @@ static void announce(struct alarm *alarm, const struct condition *condition, enu
                      int64_t utc_us)
 {
     /* Whoever shelved a warning did not know that it would become a danger. */
-    if (alarm->active && severity > alarm->severity)
+    if (alarm->severity == SEVERITY_WARNING && severity == SEVERITY_DANGER)
         alarm->shelved = false;
     if (!alarm->active) {
         alarm->raised_us = utc_us;

@@ -34,6 +34,9 @@ void alarm_destroy(struct alarm *alarm);
 
 enum alarm_state alarm_state(const struct alarm *alarm);
 
+/* The state that it stands for while it is active, even if shelved; otherwise STATE_UNKNOWN. */
+enum state alarm_finding(const struct alarm *alarm);
+
 /* Also ends a shelving whose time is up. Anything but ALARM_UNCHANGED is an event. */
 enum alarm_change alarm_feed(struct alarm *alarm, const struct condition *condition,
                              int64_t utc_us);

@@ -157,11 +157,25 @@ static void add_observation(struct speed_band *band, const struct observation *o
     }
 }
 
+/*
+ * A speed first met months later must not learn a fault that has grown since. Where none is
+ * nearest, as when the speed is not known, any frozen band may speak for the level.
+ */
+static bool too_high_for_frozen(const struct baseline *baseline,
+                                const struct observation *observation)
+{
+    const struct speed_band *band = nearest(baseline, observation->rpm, true, INFINITY);
+    if (band)
+        return baseline_compare(band, observation, 0).excess >= 1;
+    for (band = baseline->bands; band < baseline->bands + baseline->count; band++)
+        if (band->frozen && baseline_compare(band, observation, 0).excess < 1)
+            return false;
+    return baseline_in_force(baseline);
+}
+
 const char *baseline_learn(struct baseline *baseline, const struct observation *observation)
 {
-    /* A speed first met months later must not learn a fault that has grown since. */
-    const struct speed_band *frozen = nearest(baseline, observation->rpm, true, INFINITY);
-    if (frozen && baseline_compare(frozen, observation, 0).excess >= 1)
+    if (too_high_for_frozen(baseline, observation))
         return "the level is too high beside the baseline of the nearest speed";
 
     const struct speed_band *found = baseline_band(baseline, observation->rpm);

@@ -279,7 +279,8 @@ static void judge_without_finding(const struct evidence *evidence, struct condit
                       evidence->votes ? "the model does not fit this signal, and no baseline"
                                       : "neither a baseline nor a model");
         /* Whatever raised an alarm cannot be asked now, so its silence proves nothing. */
-        condition->doubtful |= evidence->votes || evidence->unlearned_speed;
+        condition->doubtful |= evidence->votes || evidence->unlearned_speed ||
+                               (evidence->lacks_speed && evidence->alarm == STATE_FAULT);
     }
 }
 
@@ -320,5 +321,8 @@ const char *fusion_objection(const struct evidence *evidence, const struct condi
                                          : "the velocity is in zone C or D";
     if (condition->state == STATE_ABNORMAL || voted_damaged(evidence->votes) >= MINORITY)
         return "the machine may be damaged";
+    /* Slowed down, a damaged machine is as quiet as a sound one was. */
+    if (evidence->unlearned_speed && evidence->alarm != STATE_UNKNOWN)
+        return "an alarm stands (run at a learned speed, or reset the baseline after a repair)";
     return NULL;
 }

@@ -11,11 +11,13 @@ struct evidence {
     const struct defects *defects; /* NULL until a frame has filled */
     const struct change *change;   /* NULL without a frozen baseline for this speed */
     bool seeks_lines;              /* geometry and speed are known */
+    bool lacks_speed;              /* only the geometry is */
     double stated_hz;              /* order 1 of `defects` */
     bool silent, impulsive, unsteady;
     bool unlearned_speed;  /* other speeds have a baseline */
     enum state last_state; /* for hysteresis */
     enum fault last_fault;
+    enum state alarm; /* what the machine alarm stands for, or STATE_UNKNOWN */
 };
 
 /* By what share the bars are lowered, so that a standing finding does not flicker. */

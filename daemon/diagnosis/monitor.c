@@ -39,6 +39,7 @@ struct monitor {
     double last_rpm;
     enum state last_state;
     enum fault last_fault;
+    enum state alarm;
 };
 
 struct monitor_scratch *monitor_scratch_create(void)
@@ -204,6 +205,7 @@ static void find_defects(struct monitor *monitor, struct monitor_scratch *scratc
     struct shaft_order shaft = {.stated = !isnan(monitor->motion.rpm), .refined = NAN};
     evidence->stated_hz = shaft.stated ? monitor->motion.rpm / 60 : USUAL_SHAFT_HZ;
     evidence->seeks_lines = shaft.stated && monitor->geometry.bpfo > 0;
+    evidence->lacks_speed = !shaft.stated && monitor->geometry.bpfo > 0;
     if (shaft.stated)
         shaft.refined =
             shaft_refine(&monitor->shaft, &scratch->raw, scratch->floor.items, evidence->stated_hz);
@@ -235,6 +237,7 @@ static void judge_running(struct monitor *monitor, struct monitor_scratch *scrat
         .unsteady = history_unsteady(&monitor->history),
         .last_state = monitor->last_state,
         .last_fault = monitor->last_fault,
+        .alarm = monitor->alarm,
     };
     find_defects(monitor, scratch, second, &evidence);
     show_defects(monitor, &evidence, condition);
@@ -335,6 +338,11 @@ void monitor_fail(struct monitor *monitor, const char *cause, struct condition *
 void monitor_set_speed(struct monitor *monitor, double rpm)
 {
     monitor->motion.commanded_rpm = rpm;
+}
+
+void monitor_set_alarm(struct monitor *monitor, enum state finding)
+{
+    monitor->alarm = finding;
 }
 
 void monitor_baseline_reset(struct monitor *monitor)

@@ -66,6 +66,9 @@ void monitor_fail(struct monitor *monitor, const char *cause, struct condition *
 /* The speed from now on. Zero is a stopped machine; NaN returns to the configured speed. */
 void monitor_set_speed(struct monitor *monitor, double rpm);
 
+/* What the machine alarm stands for, from `alarm_finding`. Call it whenever that may change. */
+void monitor_set_alarm(struct monitor *monitor, enum state finding);
+
 /* Forgets every baseline and starts to learn again. */
 void monitor_baseline_reset(struct monitor *monitor);
 

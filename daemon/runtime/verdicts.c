@@ -62,11 +62,17 @@ static void create_alarms(struct verdicts *verdicts)
     }
 }
 
+static void tell_monitor_of_alarm(struct verdicts *verdicts)
+{
+    monitor_set_alarm(verdicts->monitor, alarm_finding(verdicts->alarms[ALARM_MACHINE]));
+}
+
 static void create_diagnosis(struct verdicts *verdicts, json_t *learned)
 {
     create_monitor(verdicts);
     load_baseline(verdicts, learned);
     create_alarms(verdicts);
+    tell_monitor_of_alarm(verdicts);
 }
 
 static void destroy_diagnosis(struct verdicts *verdicts)
@@ -168,6 +174,23 @@ bool verdicts_capture(struct verdicts *verdicts, enum capture_trigger trigger,
            recorder_trigger(verdicts->recorder, trigger, capture_context(verdicts), name);
 }
 
+static void feed_alarms(struct verdicts *verdicts, struct condition condition)
+{
+    /* The baseline that raised an alarm cannot be asked, so its silence proves nothing. */
+    condition.doubtful |= condition.state == STATE_UNKNOWN && baseline_is_unusable(verdicts);
+
+    for (int kind = 0; kind < ALARM_KINDS; kind++) {
+        char name[CAPTURE_NAME_SIZE];
+        enum alarm_change change =
+            alarm_feed(verdicts->alarms[kind], &condition, verdicts->outbox->now.time_us);
+        if (change == ALARM_RAISED && verdicts_capture(verdicts, CAPTURE_ALARM, name))
+            alarm_set_capture(verdicts->alarms[kind], name);
+        if (change != ALARM_UNCHANGED)
+            verdicts_publish_alarm(verdicts, kind);
+    }
+    tell_monitor_of_alarm(verdicts);
+}
+
 void verdicts_conclude(struct verdicts *verdicts, const struct condition *condition)
 {
     struct site *site = verdicts->site;
@@ -178,15 +201,8 @@ void verdicts_conclude(struct verdicts *verdicts, const struct condition *condit
     if (site->observe)
         site->observe(site->observer, condition, verdicts->outbox->now.offset_s);
 
+    feed_alarms(verdicts, *condition);
     char name[CAPTURE_NAME_SIZE];
-    for (int kind = 0; kind < ALARM_KINDS; kind++) {
-        enum alarm_change change =
-            alarm_feed(verdicts->alarms[kind], condition, verdicts->outbox->now.time_us);
-        if (change == ALARM_RAISED && verdicts_capture(verdicts, CAPTURE_ALARM, name))
-            alarm_set_capture(verdicts->alarms[kind], name);
-        if (change != ALARM_UNCHANGED)
-            verdicts_publish_alarm(verdicts, kind);
-    }
     if (verdicts->recorder && recorder_is_due(verdicts->recorder))
         verdicts_capture(verdicts, CAPTURE_SCHEDULE, name);
     if (monitor_baseline_changed(verdicts->monitor))

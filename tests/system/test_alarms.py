@@ -140,6 +140,21 @@ def test_an_unusable_baseline_is_kept_and_reported_until_reset(tmp_path, content
         assert not daemon.ctl_json("status")[0]["problems"]
 
 
+def test_an_unusable_baseline_does_not_clear_the_alarm_that_it_raised(tmp_path):
+    path = simulated_recording(tmp_path / "run.wav", 80)
+    samples, rate = soundfile.read(path)
+    soundfile.write(tmp_path / "loud.wav", 2 * samples, rate, "FLOAT")
+    samples[60 * rate:] *= 2
+    soundfile.write(path, samples, rate, "FLOAT")
+    with Daemon(tmp_path, replay(path, baseline=30)) as daemon:
+        daemon.wait()
+        (daemon.state / "baselines/pump.json").write_text("{")
+        daemon.config["sources"] = replay(tmp_path / "loud.wav", baseline=30)
+        daemon.start()
+        daemon.wait()
+    assert daemon.query("SELECT state FROM alarm_history") == [{"state": "unacknowledged"}]
+
+
 def test_speed_comes_by_command_or_from_a_tachometer(tmp_path):
     points = {"name": "told"}, {"name": "wired", "tachometer": "tachometer"}
     with Simulator("--tachometer", "--rpm", 1500) as sim:

@@ -60,6 +60,7 @@ enum state rig_judge(struct rig *rig)
     for (enum alarm_kind kind = 0; kind < ALARM_KINDS; kind++)
         rig->raised += alarm_feed(rig->alarms[kind], condition, rig->seconds * INT64_C(1000000)) ==
                        ALARM_RAISED;
+    monitor_set_alarm(rig->monitor, alarm_finding(rig->alarms[ALARM_MACHINE]));
     return condition->state;
 }
 

@@ -140,6 +140,21 @@ static void shelving_ends_by_time_command_or_danger(void **state)
     alarm_destroy(alarm);
 }
 
+static void a_shelved_warning_that_comes_back_as_danger_is_heard(void **state)
+{
+    (void)state;
+    struct alarm *alarm = alarm_create(ALARM_MACHINE, &SETTINGS);
+    feed(alarm, OUTER, 5);
+    for (int round = 0; round < 2; round++) {
+        assert_true(alarm_shelve(alarm, now_us + 999 * SECOND_US, NULL, NULL, &error));
+        feed(alarm, NORMAL, 30);
+        feed(alarm, DANGER, 5);
+        /* The second time, it was danger that was shelved. */
+        expect(alarm, "state", round == 0 ? "unacknowledged" : "shelved");
+    }
+    alarm_destroy(alarm);
+}
+
 static void a_restart_loses_nothing_after_any_history(void **state)
 {
     (void)state;
@@ -183,6 +198,7 @@ int main(void)
         cmocka_unit_test(worse_news_needs_a_new_acknowledgement),
         cmocka_unit_test(only_clean_running_clears),
         cmocka_unit_test(shelving_ends_by_time_command_or_danger),
+        cmocka_unit_test(a_shelved_warning_that_comes_back_as_danger_is_heard),
         cmocka_unit_test(a_restart_loses_nothing_after_any_history),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -233,6 +233,57 @@ static void each_speed_has_its_own_baseline(void **state)
     rig_destroy(rig);
 }
 
+static void a_new_speed_does_not_learn_what_raised_the_alarm(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create((struct rig_setup){.settings.baseline_s = 20, .tachometer = true});
+    rig_run(rig, 22);
+    assert_int_equal(run_louder(rig, 2.5F, 10), STATE_ABNORMAL);
+    machine_set_rpm(rig->machine, 900, 0);
+    assert_int_equal(run_louder(rig, 2.5F, 90), STATE_UNKNOWN);
+    assert_true(rig_says(rig, "an alarm stands"));
+    assert_int_equal(alarm_state(rig->alarms[ALARM_MACHINE]), ALARM_UNACKNOWLEDGED);
+
+    monitor_baseline_reset(rig->monitor);
+    assert_int_equal(rig_run(rig, 65), STATE_NORMAL);
+    assert_int_equal(alarm_state(rig->alarms[ALARM_MACHINE]), ALARM_RETURNED);
+    rig_destroy(rig);
+}
+
+static void an_unknown_speed_learns_only_what_fits_a_known_one(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create((struct rig_setup){.settings.baseline_s = 20});
+    for (int rpm = 1500; rpm <= 1800; rpm += 300) {
+        machine_set_rpm(rig->machine, rpm, 0);
+        monitor_set_speed(rig->monitor, rpm);
+        assert_int_equal(rig_run(rig, 25), STATE_NORMAL);
+    }
+    monitor_set_speed(rig->monitor, NAN);
+    assert_int_equal(run_louder(rig, 2, 30), STATE_UNKNOWN);
+    assert_int_equal(rig->condition.baseline.state, BASELINE_REFUSED);
+    assert_int_equal(rig_run(rig, 30), STATE_NORMAL);
+    rig_destroy(rig);
+}
+
+static void losing_the_speed_does_not_clear_a_named_defect(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create((struct rig_setup){.geometry = &RIG_6205});
+    monitor_set_speed(rig->monitor, 1800);
+    machine_set_fault(rig->machine, FAULT_BALL, 0.081);
+    assert_int_equal(rig_run(rig, 15), STATE_FAULT);
+    monitor_set_speed(rig->monitor, NAN);
+    assert_int_equal(rig_run(rig, 100), STATE_UNKNOWN);
+    assert_int_equal(alarm_state(rig->alarms[ALARM_MACHINE]), ALARM_UNACKNOWLEDGED);
+
+    machine_set_fault(rig->machine, FAULT_NONE, 0);
+    monitor_set_speed(rig->monitor, 1800);
+    rig_run(rig, 65);
+    assert_int_equal(alarm_state(rig->alarms[ALARM_MACHINE]), ALARM_RETURNED);
+    rig_destroy(rig);
+}
+
 static void an_unreported_rise_in_speed_is_no_alarm(void **state)
 {
     (void)state;
@@ -279,6 +330,9 @@ int main(void)
         cmocka_unit_test(a_baseline_of_another_rate_does_not_vouch),
         cmocka_unit_test(bad_files_are_refused_and_change_nothing),
         cmocka_unit_test(each_speed_has_its_own_baseline),
+        cmocka_unit_test(a_new_speed_does_not_learn_what_raised_the_alarm),
+        cmocka_unit_test(an_unknown_speed_learns_only_what_fits_a_known_one),
+        cmocka_unit_test(losing_the_speed_does_not_clear_a_named_defect),
         cmocka_unit_test(an_unreported_rise_in_speed_is_no_alarm),
         cmocka_unit_test(a_stop_does_not_clear_an_alarm),
     };
