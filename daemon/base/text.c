@@ -6,7 +6,7 @@
 
 json_t *text_to_json(const char *text)
 {
-    json_t *string = json_string(text);
+    json_t *string = text ? json_string(text) : json_null();
     if (string)
         return string;
     char *plain = memory_format("%s", text);

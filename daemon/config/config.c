@@ -1,6 +1,5 @@
 #include "config/config.h"
 
-#include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/memory.h"

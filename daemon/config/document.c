@@ -1,6 +1,5 @@
 #include "config/document.h"
 
-#include "base/error.h"
 #include "base/memory.h"
 #include "base/spelling.h"
 

@@ -1,6 +1,7 @@
 /* A YAML file, read into structs by tables of settings. Every error gives the file and line. */
 #pragma once
 
+#include "base/error.h"
 #include "config/setting.h"
 
 #include <yaml.h>

@@ -2,8 +2,6 @@
 
 #include "base/error.h"
 
-#include <stdlib.h>
-
 static json_t *list_to_json(const struct slot *slot)
 {
     json_t *list = json_array();

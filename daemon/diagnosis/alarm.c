@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -39,7 +40,7 @@ struct alarm {
 static void set_text(json_t **field, const char *text)
 {
     json_decref(*field);
-    *field = condition_text_json(text);
+    *field = text_to_json(text);
 }
 
 static void sign(struct alarm *alarm, const char *by, const char *note)

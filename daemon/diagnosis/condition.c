@@ -1,16 +1,15 @@
 #include "diagnosis/condition.h"
 
-#include "base/memory.h"
+#include "base/text.h"
 
 #include <math.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 const char *const state_names[] = {"unknown", "normal",       "abnormal", "fault",
                                    "stopped", "sensor_fault", NULL};
 const char *const severity_names[] = {"none", "warning", "danger", NULL};
-const char *const baseline_state_names[] = {"off", "learning", "refused", "ready"};
+static const char *const baseline_state_names[] = {"off", "learning", "refused", "ready"};
 
 const char *condition_part(enum fault fault)
 {
@@ -48,20 +47,6 @@ json_t *condition_fault_json(enum fault fault)
     return fault == FAULT_NONE ? json_null() : json_string(fault_names[fault]);
 }
 
-json_t *condition_text_json(const char *text)
-{
-    json_t *string = text ? json_string(text) : json_null();
-    if (string)
-        return string;
-    char *ascii = memory_format("%s", text);
-    for (char *byte = ascii; *byte; byte++)
-        if (*byte & 0x80)
-            *byte = '?';
-    string = json_string(ascii);
-    free(ascii);
-    return string;
-}
-
 static json_t *number(double value)
 {
     return isfinite(value) ? json_real(value) : json_null();
@@ -94,9 +79,8 @@ static json_t *network_json(const struct network_evidence *network)
 {
     if (!network->present)
         return json_null();
-    return json_pack("{so ss? so}", "label",
-                     condition_text_json(*network->label ? network->label : NULL), "fault",
-                     network->fits ? fault_names[network->fault] : NULL, "share",
+    return json_pack("{so ss? so}", "label", text_to_json(*network->label ? network->label : NULL),
+                     "fault", network->fits ? fault_names[network->fault] : NULL, "share",
                      number(network->share));
 }
 
@@ -118,7 +102,7 @@ void condition_to_json(const struct condition *condition, json_t *object)
         json_pack("{ss so ss? so ss? so so so so}", "state", state_names[condition->state], "fault",
                   condition_fault_json(condition->fault), "severity",
                   condition->severity ? severity_names[condition->severity] : NULL, "reason",
-                  condition_text_json(condition->reason), "action", condition->action, "rpm",
+                  text_to_json(condition->reason), "action", condition->action, "rpm",
                   number(condition->rpm), "levels", levels_json(&condition->levels), "evidence",
                   evidence_json(condition), "classified",
                   number(condition->network.present ? condition->network.classified : NAN)));

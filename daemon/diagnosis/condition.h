@@ -21,7 +21,6 @@ enum severity { SEVERITY_NONE, SEVERITY_WARNING, SEVERITY_DANGER, SEVERITY_COUNT
 extern const char *const severity_names[SEVERITY_COUNT + 1];
 
 enum baseline_state { BASELINE_OFF, BASELINE_LEARNING, BASELINE_REFUSED, BASELINE_READY };
-extern const char *const baseline_state_names[];
 
 enum { REASON_SIZE = 512, LABEL_SIZE = 64 };
 
@@ -74,9 +73,6 @@ void condition_to_json(const struct condition *condition, json_t *object);
 
 /* Its name, or null for FAULT_NONE. */
 json_t *condition_fault_json(enum fault fault);
-
-/* A string, or null for NULL. In text that is not UTF-8, bytes beyond ASCII become "?". */
-json_t *condition_text_json(const char *text);
 
 /* "outer race", "rolling element" and so on. */
 const char *condition_part(enum fault fault);

@@ -1,7 +1,5 @@
 #include "diagnosis/fusion.h"
 
-#include <math.h>
-
 /* A finding stands until its measure has fallen by this share. */
 static const double HYSTERESIS = 0.3;
 /* Lines this strong outweigh a network that names another place. */

@@ -1,7 +1,5 @@
 #include "file/cells.h"
 
-#include "base/memory.h"
-
 #include <endian.h>
 #include <math.h>
 #include <string.h>

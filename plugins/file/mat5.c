@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <matio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 enum { MOST_BYTES = 1 << 30 }; /* of all variables once unpacked */

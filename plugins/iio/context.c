@@ -1,5 +1,6 @@
 #include "context.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -95,9 +96,7 @@ static struct attempt *attempt_start(const char *uri)
 
 static bool attempt_wait(struct attempt *attempt, double patience_s)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    double until_s = (double)now.tv_sec + 1e-9 * (double)now.tv_nsec + patience_s;
+    double until_s = clock_monotonic_s() + patience_s;
     struct timespec until = {(time_t)until_s, (long)(1e9 * (until_s - floor(until_s)))};
     pthread_mutex_lock(&attempt->lock);
     while (!attempt->done && pthread_cond_timedwait(&attempt->ended, &attempt->lock, &until) == 0)
