@@ -257,13 +257,20 @@ static bool near_a_finding(const struct evidence *evidence, const struct levels 
            (defects && defects->best[defects->likeliest].score >= NEAR_LIMIT);
 }
 
+/* With no model, it was lines that named the alarm's defect, and they cannot be sought now. */
+static bool alarm_needs_speed(const struct evidence *evidence)
+{
+    return evidence->alarm == STATE_FAULT && evidence->lacks_speed && !evidence->votes;
+}
+
 static void judge_without_finding(const struct evidence *evidence, struct condition *condition)
 {
     if (tell_doubt(evidence, condition)) {
         condition->doubtful = true;
         return;
     }
-    condition->doubtful = near_a_finding(evidence, &condition->levels);
+    condition->doubtful =
+        near_a_finding(evidence, &condition->levels) || alarm_needs_speed(evidence);
     bool network = voted(evidence->votes, FAULT_NONE) >= AGREED;
     const char *lines = evidence->seeks_lines ? ", and no defect lines show" : "";
     if (evidence->change) {
@@ -277,8 +284,7 @@ static void judge_without_finding(const struct evidence *evidence, struct condit
                       evidence->votes ? "the model does not fit this signal, and no baseline"
                                       : "neither a baseline nor a model");
         /* Whatever raised an alarm cannot be asked now, so its silence proves nothing. */
-        condition->doubtful |= evidence->votes || evidence->unlearned_speed ||
-                               (evidence->lacks_speed && evidence->alarm == STATE_FAULT);
+        condition->doubtful |= evidence->votes || evidence->unlearned_speed;
     }
 }
 
@@ -319,6 +325,8 @@ const char *fusion_objection(const struct evidence *evidence, const struct condi
                                          : "the velocity is in zone C or D";
     if (condition->state == STATE_ABNORMAL || voted_damaged(evidence->votes) >= MINORITY)
         return "the machine may be damaged";
+    if (alarm_needs_speed(evidence))
+        return "an alarm stands, and its defect cannot be sought without the speed";
     /* Slowed down, a damaged machine is as quiet as a sound one was. */
     if (evidence->unlearned_speed && evidence->alarm != STATE_UNKNOWN)
         return "an alarm stands (run at a learned speed, or reset the baseline after a repair)";

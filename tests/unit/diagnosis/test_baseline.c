@@ -269,7 +269,8 @@ static void an_unknown_speed_learns_only_what_fits_a_known_one(void **state)
 static void losing_the_speed_does_not_clear_a_named_defect(void **state)
 {
     (void)state;
-    struct rig *rig = rig_create((struct rig_setup){.geometry = &RIG_6205});
+    struct rig *rig =
+        rig_create((struct rig_setup){.settings.baseline_s = 20, .geometry = &RIG_6205});
     monitor_set_speed(rig->monitor, 1800);
     machine_set_fault(rig->machine, FAULT_BALL, 0.081);
     assert_int_equal(rig_run(rig, 15), STATE_FAULT);
