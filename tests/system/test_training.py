@@ -171,10 +171,21 @@ def test_fine_tuning_takes_new_classes(site, model, tmp_path):
     assert evaluate(out, site / "one.csv")["seen"] > 0.7
 
 
-def test_a_grown_network_starts_where_the_small_one_ended(site, model, tmp_path):
-    _, result = train(site / "later.csv", tmp_path, "--from", model, "--width", 32, "--blocks", "2",
+@pytest.mark.parametrize("labels", ["normal inner outer", "outer normal inner", "outer inner"])
+def test_a_grown_network_starts_where_the_small_one_ended(site, model, tmp_path, labels):
+    manifest = write(tmp_path / "m.csv", "file,label",
+                     *(f"{site}/{label}2.wav,{label}" for label in labels.split()))
+    _, result = train(manifest, tmp_path, "--from", model, "--width", 32, "--blocks", "2",
                       "--gate-only")
     assert result["held_out"]["window"]["accuracy"] > 0.98
+
+
+def test_a_new_class_is_not_left_untrained(site, model, tmp_path):
+    manifest = write(tmp_path / "m.csv", "file,label", f"{site}/normal2.wav,normal",
+                     f"{site}/inner2.wav,inner_007")
+    refused = ctl("train", manifest, "--out", tmp_path / "out", "--from", model, "--gate-only",
+                  expect=1)
+    assert 'no class "inner_007"' in refused.stderr
 
 
 def test_healthy_recordings_alone_make_a_model(site, tmp_path):

@@ -106,6 +106,26 @@ static bool check_paths(const struct training *training, struct bd_error *error)
            bd_fail(error, "there is no checkpoint %s to resume", training->checkpoint);
 }
 
+/* Without training, a class that --from lacks would keep its random output. */
+static bool check_outputs(const struct training *training, struct bd_error *error)
+{
+    const struct manifest *manifest = training->manifest;
+    const char *from = training->options->blueprint.from;
+    if (!training->options->gate_only || manifest->class_count == 1)
+        return true;
+    struct model *source = model_load(from, error);
+    bool known = source || error_within(error, "--gate-only needs a whole model");
+    for (int i = 0; known && i < manifest->class_count; i++) {
+        const char *label = manifest->classes[i].name;
+        int own = class_named(source->classes, source->class_count, label);
+        known = (own != ABSENT && strcmp(source->classes[own].name, label) == 0) ||
+                bd_fail(error, "%s has no class \"%s\": use its labels, or leave --gate-only out",
+                        from, label);
+    }
+    model_destroy(source);
+    return known;
+}
+
 static int64_t count_windows(const struct training *training)
 {
     const struct training_options *options = training->options;
@@ -227,7 +247,7 @@ static bool prepare(struct training *training, const char *manifest_path,
     if (!check_paths(training, error))
         return false;
     training->manifest = manifest_read(manifest_path, &options->manifest, error);
-    if (training->manifest)
+    if (training->manifest && check_outputs(training, error))
         training->model =
             blueprint_build(&options->blueprint, training->manifest, options->seed, error);
     if (training->model)

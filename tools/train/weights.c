@@ -1,6 +1,7 @@
 #include "train/weights.h"
 
 #include "base/random.h"
+#include "train/manifest.h"
 
 #include <string.h>
 
@@ -68,17 +69,19 @@ static int find_parameter(const struct model *model, const char *name)
 /*
  * Repeats each channel beside itself, which keeps it in its GroupNorm group. The copies of an input
  * share its weight in random parts that sum to one: the result is the same, but they learn apart.
+ * `origins`, unless NULL, gives each output's place in `narrow` instead; an ABSENT one is left.
  */
 static void widen(const struct parameter *to, float *wide, const struct parameter *from,
-                  const float *narrow, struct random *random)
+                  const float *narrow, const int *origins, struct random *random)
 {
     size_t inputs = from->rank > 1 ? from->shape[1] : 1;
     size_t taps = from->count / from->shape[0] / inputs;
     size_t output_copies = to->shape[0] / from->shape[0];
     size_t copies = to->rank > 1 ? to->shape[1] / inputs : 1;
-    for (size_t output = 0; output < (size_t)to->shape[0]; output++)
-        for (size_t i = 0; i < inputs * taps; i++) {
-            float value = narrow[output / output_copies * inputs * taps + i];
+    for (size_t output = 0; output < (size_t)to->shape[0]; output++) {
+        int origin = origins ? origins[output] : (int)(output / output_copies);
+        for (size_t i = 0; origin != ABSENT && i < inputs * taps; i++) {
+            float value = narrow[origin * inputs * taps + i];
             float *first = wide + ((output * inputs + i / taps) * copies) * taps + i % taps;
             float total = 0;
             for (size_t copy = 0; copy < copies; copy++)
@@ -86,6 +89,7 @@ static void widen(const struct parameter *to, float *wide, const struct paramete
             for (size_t copy = 0; copy < copies; copy++)
                 first[copy * taps] *= value / total;
         }
+    }
 }
 
 static enum attention attention_of(const struct model *model, int scale)
@@ -115,20 +119,20 @@ static void settle_block(struct model *model, const struct model *small, const s
 void weights_grow(struct model *model, const struct model *small, uint64_t seed)
 {
     const struct architecture *net = model->architecture;
-    bool same_classes = model->class_count == small->class_count;
-    for (int i = 0; i < model->class_count && same_classes; i++)
-        same_classes = strcmp(model->classes[i].name, small->classes[i].name) == 0;
-    int end = same_classes ? net->parameter_count : net->layers[net->layer_count - 1].weight;
+    int head = net->layers[net->layer_count - 1].weight;
+    int classes[MAX_CLASSES] = {0};
+    for (int i = 0; i < model->class_count; i++)
+        classes[i] = class_named(small->classes, small->class_count, model->classes[i].name);
 
     struct random random = {seed};
-    for (int i = 0; i < end; i++) {
+    for (int i = 0; i < net->parameter_count; i++) {
         const struct parameter *parameter = &net->parameters[i];
         int known = find_parameter(small, parameter->name);
         if (parameter->role == ROLE_ECA)
             memset(model_tensor(model, i), 0, parameter->count * sizeof(float));
         else if (known != ABSENT)
             widen(parameter, model_tensor(model, i), &small->architecture->parameters[known],
-                  model_tensor(small, known), &random);
+                  model_tensor(small, known), i >= head ? classes : NULL, &random);
     }
     for (const struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
         if (layer->kind == LAYER_NORM && layer->other != ABSENT)

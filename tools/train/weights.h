@@ -11,6 +11,7 @@ bool weights_can_grow(const struct design *small, const struct design *large);
 
 /*
  * Makes a new model compute what a smaller one does, apart from attention that the smaller lacks.
- * A large network then gets most of its training at a small one's cost.
+ * Classes keep their outputs by name. A large network then gets most of its training at a small
+ * one's cost.
  */
 void weights_grow(struct model *model, const struct model *small, uint64_t seed);
