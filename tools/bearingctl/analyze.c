@@ -20,6 +20,7 @@ struct options {
     const char *model;
     struct monitor_settings monitor;
     bool json;
+    const char *given[MOST_SETTINGS + 1]; /* the keys on the command line; ends with NULL */
 };
 
 static const struct bd_setting settings[] = {
@@ -31,6 +32,14 @@ static const struct bd_setting settings[] = {
      .help = "print every message, one a line, and last a summary"},
     {0},
 };
+
+static void note_given(void *options, const struct bd_setting *option)
+{
+    const char **key = ((struct options *)options)->given;
+    while (*key)
+        key++;
+    *key = option->name;
+}
 
 static void *printer_create(const struct bd_host *host, const void *output, struct bd_error *error)
 {
@@ -79,23 +88,22 @@ static const char *point_name(const char *path, struct pool *pool)
 }
 
 /* A capture brings the settings, model and baseline that judged it. Options given come first. */
-static bool take_context(const json_t *capture, struct point_config *point, struct pool *pool,
-                         struct bd_error *error)
+static bool take_context(const json_t *capture, const char *const *given,
+                         struct point_config *point, struct pool *pool, struct bd_error *error)
 {
-    struct monitor_settings plain = {0};
-    setting_defaults(monitor_recording_keys, &plain, pool);
-    json_auto_t *defaults = settings_to_json(monitor_recording_keys, &plain);
-    json_auto_t *given = settings_to_json(monitor_recording_keys, &point->monitor);
     json_auto_t *stored = json_deep_copy(json_object_get(capture, "settings"));
-    const char *key = NULL;
-    const json_t *value = NULL;
-    json_object_foreach (given, key, value) {
-        if (!json_equal(value, json_object_get(defaults, key)))
-            json_object_del(stored, key);
+    bool own_baseline = false;
+    for (const char *const *key = given; *key; key++) {
+        json_object_del(stored, *key);
+        own_baseline |= strcmp(*key, "baseline") == 0;
     }
     if (point->monitor.bearing || point->monitor.dimensions.elements)
         json_object_del(stored, "defects");
-    if (point->monitor.baseline_s == 0 && json_is_object(json_object_get(capture, "baseline")))
+    if (point->monitor.iso_group != ISO_GROUP_UNSTATED)
+        json_object_del(stored, "velocity_limits_mm_s");
+    if (point->monitor.velocity_limits_mm_s.count)
+        json_object_del(stored, "iso_group");
+    if (!own_baseline && json_is_object(json_object_get(capture, "baseline")))
         point->baseline = json_object_get(capture, "baseline");
     else
         json_object_del(stored, "baseline");
@@ -138,7 +146,7 @@ static bool describe_run(struct config *config, const struct options *options, c
         "{so so?}", "path", json_stringn_nocheck(path, strlen(path)), "rate_hz",
         rate_hz > 0 ? json_real(rate_hz) : json_incref(json_object_get(capture, "rate_hz")));
     return settings_from_json(file->settings, config->sources->settings, keys, pool, error) &&
-           (json_is_null(capture) || take_context(capture, point, pool, error) ||
+           (json_is_null(capture) || take_context(capture, options->given, point, pool, error) ||
             error_within(error, "the description of %s", path)) &&
            config_finish_point(point, error);
 }
@@ -227,5 +235,6 @@ const struct command analyze_command = {
         "144 --json",
     .options = settings,
     .options_size = sizeof(struct options),
+    .note_given = note_given,
     .run = run,
 };

@@ -7,7 +7,6 @@
 #include "config/setting.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Takes the option at **argument, and its value from there or the next argument. */
@@ -59,6 +58,8 @@ static bool parse_arguments(const struct command *command, char **argument, void
     for (size_t i = 0; i < slots.count; i++) {
         if (slots.items[i].setting->required && !slots.items[i].given)
             return bd_fail(error, "it needs --%s", option_text(slots.items[i].setting).name);
+        if (slots.items[i].given && command->note_given)
+            command->note_given(options, slots.items[i].setting);
     }
     return true;
 }

@@ -22,6 +22,8 @@ struct command {
     const char *examples; /* one whole command a line */
     const struct bd_setting *options;
     size_t options_size;
+    /* Optional: hears of each option on the command line, to tell it from an equal default. */
+    void (*note_given)(void *options, const struct bd_setting *option);
     /* `operands` ends with NULL. After any result but EXIT_DONE the caller prints `error`. */
     enum exit_code (*run)(const void *options, char *const *operands, struct bd_error *error);
     const struct command *const *subcommands; /* in place of options and `run`; ends with NULL */
