@@ -1,4 +1,5 @@
 """What every program and command does alike."""
+import json
 import os
 import pty
 import re
@@ -7,8 +8,8 @@ import subprocess
 import pytest
 
 from daemon import Daemon
-from programs import BIN, ROOT, ctl, run
-from simulator import Simulator
+from programs import BIN, ROOT, ctl, ctl_json, run
+from simulator import Simulator, simulated_recording
 
 PROGRAMS = ["bearingd", "bearingctl", "bearing-iiosim"]
 
@@ -54,12 +55,30 @@ def test_a_wrong_command_line_exits_with_2(arguments, words):
     assert words in ctl(*arguments, expect=2).stderr
 
 
+@pytest.mark.parametrize("stored, options", [
+    ({"iso_group": "2", "mounting": "flexible"}, "--iso-group 2 --mounting rigid"),
+    ({"iso_group": "2"}, "--velocity-limits-mm-s 0.1,0.2,0.3"),
+    ({"velocity_limits_mm_s": [10, 20, 30]}, "--iso-group 1"),
+    ({"alarm_delay": 1}, "--alarm-delay 5s")])
+def test_an_option_comes_before_what_a_capture_stores(tmp_path, stored, options):
+    def analysis():
+        messages = ctl_json("analyze", recording, "--rpm", 1800, "--bearing", 6205,
+                            *options.split())
+        return [(each["type"], each.get("state"), each.get("levels")) for each in messages]
+
+    recording = simulated_recording(tmp_path / "pump.wav", 4, "--fault", "outer")
+    without_description = analysis()
+    (tmp_path / "pump.json").write_text(
+        json.dumps({"v": 1, "trigger": "request", "settings": stored}))
+    assert analysis() == without_description
+
+
 def test_colour_is_only_for_a_terminal_and_a_note_cannot_bring_its_own(tmp_path):
     pump = {"name": "pump", "model": "demo", "alarm_delay": 1}
     with Simulator("--fault", "inner") as sim, Daemon(tmp_path, [sim.source(pump)]) as daemon:
         daemon.heard.wait("alarm")
-        daemon.ctl("ack", "pump", "--note", "\x1b[2Jgone")
-        assert "\x1b" not in daemon.ctl("alarms").stdout
+        daemon.ctl("ack", "pump", "--note", "\x1b[2J\x9b2J90°C")
+        assert ":  [2J 2J90°C\n" in daemon.ctl("alarms").stdout
         ours, theirs = pty.openpty()
         subprocess.run([BIN / "bearingctl", "status", "--state-dir", daemon.state], stdout=theirs,
                        env={**os.environ, "NO_COLOR": ""}, check=True)

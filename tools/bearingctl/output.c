@@ -25,8 +25,11 @@ double output_number(const json_t *object, const char *key)
 
 void output_plain(const char *text)
 {
-    for (; *text; text++)
-        putchar((unsigned char)*text < ' ' || *text == 0x7f ? ' ' : *text);
+    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
+        bool high_control = byte[0] == 0xc2 && byte[1] >= 0x80 && byte[1] < 0xa0; /* to U+009F */
+        putchar(high_control || *byte < ' ' || *byte == 0x7f ? ' ' : *byte);
+        byte += high_control;
+    }
 }
 
 void output_state(const char *state, const char *fault, int width)
