@@ -178,7 +178,7 @@ def other_bearing(bench: Bench) -> Row:
     return Row("`cwru` model on other bearings of its rig, with speed and bearing",
                "wrong in at most 2% of seconds, never `normal`",
                f"of {len(seconds)} seconds, {right} right, {wrong} wrong, {normal} `normal`",
-               wrong <= 0.02 * len(seconds) and not normal)
+               wrong <= 0.02 * len(seconds) > 0 and not normal)
 
 
 def third_load(bench: Bench) -> Row:
@@ -230,7 +230,8 @@ def first_start_damaged(bench: Bench) -> Row:
                if bench.play(record, "--baseline-seconds", 2).ever("normal")]
     return Row(f"First started on each of {len(records)} real fault records, with no speed or "
                "geometry and a baseline of 2 s", "never `normal`",
-               f"{len(learned)} reach `normal`: {', '.join(learned)}", not learned)
+               f"{len(learned)} reach `normal`: {', '.join(learned)}",
+               bool(records) and not learned)
 
 
 CASES = {case.__name__: case for case in (cwru, other_rigs, healthy, run_to_failure, foreign,
