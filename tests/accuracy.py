@@ -20,6 +20,7 @@ BUILD = Path(os.environ.get("BEARINGD_BUILD", ROOT / "build")).resolve()
 Row = dict[str, Any]
 Score = dict[str, Any]
 Options = list[Any]
+Round = tuple[str, list[Row], Options, Options]  # a model's name, rows, options and changes to them
 
 CREDIT = ["--credit", "Trained on recordings of the Case Western Reserve University Bearing Data "
           "Center."]
@@ -111,15 +112,22 @@ def paper_set(lab: Lab, name: str) -> list[Row]:
     return counted(lab.rows(set="ten-class", load_hp="1"), CWRU_SETS[name], end_s=80200 / 12000)
 
 
+def train_rounds(lab: Lab, start: Options, rounds: list[Round]) -> Score:
+    """Trains the network of `start`, then each round from the one before. Scores the last."""
+    for name, rows, options, changes in rounds:
+        score = lab.train(name, rows, [*options, *start, *changes])
+        start = ["--from", lab.model(name)]
+    return score
+
+
 def train_grown(lab: Lab, name: str, rows: list[Row], options: Options,
                 rounds: dict[str, Options]) -> Score:
     """Trains idarn34 narrow and shallow, in rounds, and then grown to its full size."""
-    start: Options = ["--preset", "idarn34", *NARROW, "--attention", "none"]
-    for title, changes in rounds.items():
-        lab.train(f"{name}-{title}", rows, [*options, *start, "--batch", 32, *changes])
-        start = ["--from", lab.model(f"{name}-{title}")]
-    return lab.train(name, rows, [*options, "--preset", "idarn34", *start, "--learning-rate", 1e-5,
-                                  "--windows", 3200, "--int8"])
+    return train_rounds(lab, ["--preset", "idarn34", *NARROW, "--attention", "none"], [
+        *((f"{name}-{title}", rows, options, ["--batch", 32, *changes])
+          for title, changes in rounds.items()),
+        (name, rows, [*options, "--preset", "idarn34"],
+         ["--learning-rate", 1e-5, "--windows", 3200, "--int8"])])
 
 
 def demo(lab: Lab) -> None:
@@ -247,13 +255,11 @@ def second_paper(lab: Lab) -> None:
              [*UNVARIED, "--learning-rate", 0.002, "--windows", 160_000],
              ["--preset", "resnet18", "--learning-rate", 1e-5, "--windows", 3200]),
             ("densenet121", ["--windows", 6000], ["--windows", 12_000], ["--windows", 40_000])]:
-        lab.train(f"{preset}-drive-end", lab.rows(set="ten-class"), [
-            "--preset", preset, "--resize", 150, "--split", "none", "--noise-share", 0,
-            *pretraining])
-        lab.train(f"{preset}-first", rows,
-                  [*options, "--from", lab.model(f"{preset}-drive-end"), *first])
-        show(f"`{preset}` on the fan end", percent(lab.train(
-            preset, rows, [*options, *UNVARIED, "--from", lab.model(f"{preset}-first"), *last])))
+        show(f"`{preset}` on the fan end", percent(train_rounds(lab, ["--preset", preset], [
+            (f"{preset}-drive-end", lab.rows(set="ten-class"), [],
+             ["--resize", 150, "--split", "none", "--noise-share", 0, *pretraining]),
+            (f"{preset}-first", rows, options, first),
+            (preset, rows, [*options, *UNVARIED], last)])))
 
 
 EXPERIMENTS: dict[str, Callable[[Lab], None]] = {
