@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "commands.h"
 #include "iio/survey.h"
+#include "output.h"
 
 #include <dlfcn.h>
 #include <jansson.h>
@@ -18,16 +19,10 @@ static const struct bd_setting options_table[] = {
     {0},
 };
 
-static const char *text_of(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
 static void collect(const struct surveyed *found, void *devices)
 {
     json_t *device = json_array_get(devices, json_array_size(devices) - 1);
-    if (strcmp(text_of(device, "id"), found->device_id) != 0) {
+    if (strcmp(output_text(device, "id"), found->device_id) != 0) {
         device = json_pack("{s:s, s:s, s:o, s:s?, s:b, s:[]}", "id", found->device_id, "device",
                            found->device, "rate_hz",
                            found->rate_hz > 0 ? json_real(found->rate_hz) : json_null(), "rates",
@@ -68,17 +63,18 @@ static void print_text(const char *text)
 
 static void print_point(const json_t *device, const json_t *channel)
 {
-    char *name = memory_format("%s-%s", text_of(device, "device"), text_of(channel, "channel"));
+    char *name =
+        memory_format("%s-%s", output_text(device, "device"), output_text(channel, "channel"));
     for (char *colon = name; (colon = strchr(colon, ':'));)
         *colon = '-';
     fputs("      - name: ", stdout);
     print_text(name);
     free(name);
     fputs("\n        channel: ", stdout);
-    print_text(text_of(channel, "channel"));
-    if (strcmp(text_of(channel, "unit"), "mV") == 0)
+    print_text(output_text(channel, "channel"));
+    if (strcmp(output_text(channel, "unit"), "mV") == 0)
         fputs("\n        # mv_per_g: 100   # from the sensor's calibration sheet", stdout);
-    else if (!*text_of(channel, "unit"))
+    else if (!*output_text(channel, "unit"))
         fputs("   # its unit is unknown, so it gets no absolute levels", stdout);
     puts("\n        # rpm: 1480\n        # bearing: \"6205\"");
 }
@@ -88,16 +84,16 @@ static void print_source(const char *uri, const json_t *device)
     fputs("  - plugin: iio\n    uri: ", stdout);
     print_text(uri);
     fputs("\n    device: ", stdout);
-    print_text(text_of(device, "device"));
-    double rate_hz = json_number_value(json_object_get(device, "rate_hz"));
+    print_text(output_text(device, "device"));
+    double rate_hz = output_number(device, "rate_hz");
     if (rate_hz > 0)
         printf("\n    rate_hz: %.10g", rate_hz);
     else
         fputs("\n    # rate_hz: 16000   # needed, since the device does not report its rate",
               stdout);
-    if (*text_of(device, "rates")) {
+    if (*output_text(device, "rates")) {
         fputs("   # it offers ", stdout);
-        print_text(text_of(device, "rates"));
+        print_text(output_text(device, "rates"));
     }
     if (json_is_true(json_object_get(device, "lacks_trigger")))
         fputs("\n    # trigger: NAME   # it has none yet, and may need one", stdout);

@@ -9,7 +9,8 @@
 static const double NOMINAL_RPM = 1800;
 static const double SENSOR_NOISE_G = 0.002;  /* what an industrial accelerometer reads at rest */
 static const double DAMPING_RATIO = 0.04;    /* of a bolted steel housing */
-static const double RUMBLE_CORNER_HZ = 1600; /* a machine's own noise falls off above this */
+static const double RUMBLE_G = 0.04;         /* RMS of a machine's own noise, at NOMINAL_RPM */
+static const double RUMBLE_CORNER_HZ = 1600; /* that noise falls off above this */
 static const double SLIP = 0.01;             /* deviation of the time between two impacts */
 static const double IMPACT_SPREAD = 0.15;    /* deviation of their strength */
 static const double PULSE_TURNS = 0.1;
@@ -56,7 +57,6 @@ struct machine *machine_create(const struct machine_setup *setup)
         .bsf = or_default(setup->bsf, 2.3567),
         .ftf = or_default(setup->ftf, 0.3983),
         .resonance_hz = or_default(setup->resonance_hz, fmin(3200, 0.3 * rate_hz)),
-        .noise_g = or_default(setup->noise_g, 0.04),
         .shaft_g = or_default(setup->shaft_g, 0.03),
     };
     machine->random.state = setup->seed;
@@ -150,7 +150,7 @@ static void run_stretch(struct machine *machine)
 
     double speed = machine->rpm / NOMINAL_RPM;
     double turns_per_sample = machine->rpm / 60 / machine->setup.rate_hz;
-    double rumble_g = machine->setup.noise_g * speed;
+    double rumble_g = RUMBLE_G * speed;
     double rumble_gain = sqrt(1 - machine->rumble_pole * machine->rumble_pole);
     double shaft_g = machine->setup.shaft_g * speed * speed; /* as the force of imbalance grows */
     double complex shaft = cexp(2 * M_PI * I * machine->turns);

@@ -17,7 +17,6 @@ struct machine_setup {
     uint64_t seed;
     double bpfo, bpfi, bsf, ftf; /* multiples of the shaft speed; a 6205's */
     double resonance_hz;         /* 3200, or 0.3 of the rate if that is lower */
-    double noise_g;              /* RMS while running; 0.04 */
     double shaft_g;              /* peak of the first shaft harmonic at 1800 rpm; 0.03 */
 };
 

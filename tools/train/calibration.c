@@ -5,7 +5,6 @@
 #include "nn/gate.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 /* A covariance of 64 axes needs several hundred windows. A large network gets no more than that. */
 enum { LEAST_CLASS_WINDOWS = 400, MOST_CLASS_WINDOWS = 2000 };

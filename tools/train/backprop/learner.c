@@ -41,9 +41,9 @@ struct learner {
     struct worker *workers;
     struct norm_pass **norms; /* for each layer, or NULL */
     int at_once;
-    int classes, feature_count;
+    int classes;
     float class_weights[MAX_CLASSES];
-    float *logits, *logit_gradients, *features;
+    float *logits, *logit_gradients;
 
     float *first, *second; /* the optimiser's moments; SGD has only the first */
     int64_t steps;
@@ -115,12 +115,10 @@ struct learner *learner_create(struct model *model, const struct learner_options
     self->engine = engine_select(options->isa, options->exact);
     self->team = team;
     self->classes = net->design.classes;
-    self->feature_count = net->layers[net->features].channels;
     for (int i = 0; i < self->classes; i++)
         self->class_weights[i] = options->class_weights ? options->class_weights[i] : 1;
     self->logits = memory_new((size_t)batch_size * self->classes, sizeof(float));
     self->logit_gradients = memory_new((size_t)batch_size * self->classes, sizeof(float));
-    self->features = memory_new((size_t)batch_size * self->feature_count, sizeof(float));
     self->first = memory_new(net->weight_count, sizeof(float));
     if (options->optimiser != OPTIMISER_SGD)
         self->second = memory_new(net->weight_count, sizeof(float));
@@ -155,7 +153,6 @@ void learner_destroy(struct learner *learner)
     free(learner->second);
     free(learner->logits);
     free(learner->logit_gradients);
-    free(learner->features);
     free(learner);
 }
 
@@ -191,13 +188,10 @@ static double cross_entropy(struct learner *self, int window)
 
 static void run_share(struct learner *self, struct worker *worker, const struct share *share)
 {
-    const struct architecture *net = self->model->architecture;
     const size_t first = share->first, count = share->count;
     pass_forward(worker->pass, share, self->batch->fields + first);
-    memcpy(self->logits + first * self->classes, pass_value(worker->pass, net->layer_count - 1),
+    memcpy(self->logits + first * self->classes, pass_logits(worker->pass),
            sizeof(float) * count * self->classes);
-    memcpy(self->features + first * self->feature_count, pass_value(worker->pass, net->features),
-           sizeof(float) * count * self->feature_count);
     if (!share->training)
         return;
     for (int i = 0; i < share->count; i++)
@@ -284,11 +278,6 @@ float learner_backward(struct learner *learner, const struct batch *batch)
 const float *learner_logits(const struct learner *learner)
 {
     return learner->logits;
-}
-
-const float *learner_features(const struct learner *learner)
-{
-    return learner->features;
 }
 
 const float *learner_gradients(const struct learner *learner)

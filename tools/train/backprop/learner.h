@@ -55,7 +55,6 @@ void learner_forward(struct learner *learner, const struct field *fields, int co
 
 /* Results of the last pass, valid until the next. */
 const float *learner_logits(const struct learner *learner);    /* [count][classes] */
-const float *learner_features(const struct learner *learner);  /* [count][the global pool's] */
 const float *learner_gradients(const struct learner *learner); /* laid out as the weights are */
 
 /* A checkpoint is a model with the optimiser's state among its extra tensors: store the state,

@@ -104,9 +104,9 @@ void pass_destroy(struct pass *pass)
     free(pass);
 }
 
-const float *pass_value(const struct pass *pass, int layer)
+const float *pass_logits(const struct pass *pass)
 {
-    return pass->values[layer].maps;
+    return pass->values[pass->layer_count - 1].maps;
 }
 
 /* A layer, with its own value and those that it reads. */

@@ -16,8 +16,8 @@ void pass_destroy(struct pass *pass);
 /* `fields` are the share's own, and must last until any pass_backward(). */
 void pass_forward(struct pass *pass, const struct share *share, const struct field *fields);
 
-/* A value of the last forward pass, from the global pool on: [windows][channels]. */
-const float *pass_value(const struct pass *pass, int layer);
+/* Of the last forward pass: [windows][classes]. */
+const float *pass_logits(const struct pass *pass);
 
 /* From the logits' gradient, adds to `weight_gradients`, which is laid out as the weights are. */
 void pass_backward(struct pass *pass, const float *logit_gradient, float *weight_gradients);
