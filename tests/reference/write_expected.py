@@ -29,9 +29,9 @@ CASES = {
     "densenet121": (design("densenet121", side=70), 3, {}),
     "cnn": (design("cnn", side=100), 3, {}),
     "spatial": (design("compact", **SMALL | dict(width=48), attention="spatial", groups=4), 3,
-                dict(label_smoothing=0.1, class_weights=[0.5 + i / 4 for i in range(10)])),
+                dict(label_smoothing=0.1)),
     "channel": (design("compact", **SMALL, attention="channel", groups=16, stem_pool=False), 3,
-                dict(soft_targets=True, class_weights=[2 - i / 8 for i in range(10)])),
+                {}),
     "deep": (design("compact", side=200, width=16, blocks=[1, 2, 1, 1], stem_kernel=16,
                     stem_stride=4), 9, {}),
     "dense": (design("densenet121", **SMALL | dict(width=32, blocks=[2, 1, 0, 0]),
@@ -79,13 +79,8 @@ def images(network, count):
 def loss_of(logits, options):
     count, classes = logits.shape
     targets = torch.arange(count) * 3 % classes
-    if options.get("soft_targets"):
-        targets = torch.eye(classes).double()[targets] * 0.75
-        targets[:, 1] += 0.25
-    weights = options.get("class_weights")
-    return torch.nn.functional.cross_entropy(
-        logits, targets, weight=weights and torch.tensor(weights).double(),
-        label_smoothing=options.get("label_smoothing", 0))
+    return torch.nn.functional.cross_entropy(logits, targets,
+                                             label_smoothing=options.get("label_smoothing", 0))
 
 
 def rounded(tensor):

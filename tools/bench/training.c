@@ -19,7 +19,7 @@ static bool step(struct learner *learner, const struct model *model, const float
         field_encode(&model->encoding, samples + n, &fields[n]);
         labels[n] = n % model->class_count;
     }
-    float loss = learner_step(learner, &(struct batch){count, fields, labels, NULL}, LEARNING_RATE);
+    float loss = learner_step(learner, &(struct batch){count, fields, labels}, LEARNING_RATE);
     free(labels);
     free(fields);
     return isfinite(loss);

@@ -81,7 +81,7 @@ static bool take_step(struct run *run, struct bd_error *error)
     random.state = random_bits(&random);
     if (!draw_batch(run, run->sampler, &random))
         return bd_fail(error, "the windows are flat once aggregated: use a larger --field");
-    struct batch batch = {descent->learner.batch_size, run->fields, run->labels, NULL};
+    struct batch batch = {descent->learner.batch_size, run->fields, run->labels};
     float loss = learner_step(run->learner, &batch, (float)learning_rate(run));
     if (!isfinite(loss))
         return bd_fail(error, "training diverged after %lld windows: lower --learning-rate",

@@ -17,7 +17,7 @@ static struct lesson begin(struct model *model, struct learner_options options)
     options.batch_size = WINDOWS;
     struct lesson lesson = {model,
                             learner_create(model, &options, &error),
-                            {WINDOWS, formula_fields(WINDOWS, SMALL_SIDE), labels, NULL}};
+                            {WINDOWS, formula_fields(WINDOWS, SMALL_SIDE), labels}};
     assert_non_null(lesson.learner);
     return lesson;
 }

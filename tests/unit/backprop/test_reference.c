@@ -29,7 +29,6 @@ struct trial {
     struct learner *learner;
     struct field *fields;
     int labels[MOST_WINDOWS];
-    float targets[MOST_WINDOWS][CLASSES];
     struct batch batch;
 };
 
@@ -38,17 +37,12 @@ static void start(struct trial *trial, const json_t *expected, struct learner_op
     struct bd_error error;
     const struct design design = design_from(json_object_get(expected, "design"));
     const json_t *given = json_object_get(expected, "options");
-    const json_t *weights = json_object_get(given, "class_weights");
-    float class_weights[CLASSES];
-    for (int i = 0; i < CLASSES; i++)
-        class_weights[i] = weights ? (float)item(weights, i) : 1;
     options.batch_size = (int)number(expected, "windows");
     options.optimiser = choice(given, "optimiser", optimiser_names);
     options.momentum = (float)number(given, "momentum");
     options.weight_decay = (float)number(given, "weight_decay");
     options.gradient_limit = (float)number(given, "gradient_limit");
     options.label_smoothing = (float)number(given, "label_smoothing");
-    options.class_weights = class_weights;
 
     *trial = (struct trial){.expected = expected, .model = model_create(&design, 0, &error)};
     assert_non_null(trial->model);
@@ -56,14 +50,9 @@ static void start(struct trial *trial, const json_t *expected, struct learner_op
     trial->learner = learner_create(trial->model, &options, &error);
     assert_non_null(trial->learner);
     trial->fields = formula_fields(options.batch_size, design.side);
-    for (int n = 0; n < options.batch_size; n++) {
+    for (int n = 0; n < options.batch_size; n++)
         trial->labels[n] = n * 3 % CLASSES;
-        trial->targets[n][trial->labels[n]] = 0.75F;
-        trial->targets[n][1] += 0.25F;
-    }
-    trial->batch = (struct batch){options.batch_size, trial->fields, trial->labels, NULL};
-    if (json_object_get(given, "soft_targets"))
-        trial->batch = (struct batch){options.batch_size, trial->fields, NULL, trial->targets[0]};
+    trial->batch = (struct batch){options.batch_size, trial->fields, trial->labels};
 }
 
 static void finish(struct trial *trial)

@@ -42,7 +42,6 @@ struct learner {
     struct norm_pass **norms; /* for each layer, or NULL */
     int at_once;
     int classes;
-    float class_weights[MAX_CLASSES];
     float *logits, *logit_gradients;
 
     float *first, *second; /* the optimiser's moments; SGD has only the first */
@@ -51,7 +50,6 @@ struct learner {
     /* The call in progress. */
     const struct batch *batch;
     bool training;
-    double total_weight;
     struct update update;
 };
 
@@ -115,8 +113,6 @@ struct learner *learner_create(struct model *model, const struct learner_options
     self->engine = engine_select(options->isa, options->exact);
     self->team = team;
     self->classes = net->design.classes;
-    for (int i = 0; i < self->classes; i++)
-        self->class_weights[i] = options->class_weights ? options->class_weights[i] : 1;
     self->logits = memory_new((size_t)batch_size * self->classes, sizeof(float));
     self->logit_gradients = memory_new((size_t)batch_size * self->classes, sizeof(float));
     self->first = memory_new(net->weight_count, sizeof(float));
@@ -171,18 +167,13 @@ static double cross_entropy(struct learner *self, int window)
         sum += exp(logits[i] - greatest);
     const double log_sum = greatest + log(sum);
 
-    double targets[MAX_CLASSES], mass = 0, loss = 0;
+    double loss = 0;
     for (int i = 0; i < classes; i++) {
-        double target = self->batch->labels ? (double)(self->batch->labels[window] == i)
-                                            : self->batch->targets[window * classes + i];
-        targets[i] = ((1 - smoothing) * target + smoothing / classes) * self->class_weights[i] /
-                     self->total_weight;
-        mass += targets[i];
-        loss += targets[i] * (log_sum - logits[i]);
-    }
-    for (int i = 0; i < classes; i++)
+        double target = (1 - smoothing) * (self->batch->labels[window] == i) + smoothing / classes;
+        loss += target * (log_sum - logits[i]) / self->batch->count;
         self->logit_gradients[window * classes + i] =
-            (float)(mass * exp(logits[i] - log_sum) - targets[i]);
+            (float)((exp(logits[i] - log_sum) - target) / self->batch->count);
+    }
     return loss;
 }
 
@@ -264,9 +255,6 @@ float learner_backward(struct learner *learner, const struct batch *batch)
 {
     learner->batch = batch;
     learner->training = true;
-    learner->total_weight = 0;
-    for (int i = 0; i < batch->count; i++)
-        learner->total_weight += batch->labels ? learner->class_weights[batch->labels[i]] : 1;
     team_run(learner->team, run_member, learner);
     learner->batch = NULL;
     double loss = 0;

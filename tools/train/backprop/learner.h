@@ -26,14 +26,12 @@ struct learner_options {
     float weight_decay;    /* on filters and matrices only; decoupled for AdamW, else L2 */
     float gradient_limit;  /* the gradient's norm is clipped to this, unless it is 0 */
     float label_smoothing; /* the share of each target that is spread evenly over the classes */
-    const float *class_weights; /* one per class, copied; NULL weighs them equally */
 };
 
 struct batch {
     int count;
     const struct field *fields; /* [count], each of the design's side */
-    const int *labels;          /* [count], or NULL where `targets` is given */
-    const float *targets;       /* [count][classes] probabilities, or NULL */
+    const int *labels;          /* [count] */
 };
 
 struct learner;
