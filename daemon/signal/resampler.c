@@ -5,6 +5,7 @@
 #include <math.h>
 #include <soxr.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Beyond this the signal has nothing in common with the model's, and buffers grow for nothing. */
 static const double MOST_RATIO = 256;
@@ -117,4 +118,24 @@ size_t resampler_finish(struct resampler *resampler, const float **output)
     }
     *output = resampler->output;
     return ready;
+}
+
+float *resample_whole(const float *input, size_t *count, double from_hz, double to_hz,
+                      struct bd_error *error)
+{
+    struct resampler *resampler = resampler_create(from_hz, to_hz, error);
+    if (!resampler)
+        return NULL;
+    const float *output = NULL;
+    size_t made = resampler_run(resampler, input, *count, &output);
+    float *whole = memory_resize(NULL, made, sizeof *whole);
+    if (made)
+        memcpy(whole, output, made * sizeof *whole);
+    size_t rest = resampler_finish(resampler, &output);
+    whole = memory_resize(whole, made + rest, sizeof *whole);
+    if (rest)
+        memcpy(whole + made, output, rest * sizeof *whole);
+    resampler_destroy(resampler);
+    *count = made + rest;
+    return whole;
 }

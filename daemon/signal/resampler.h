@@ -21,3 +21,7 @@ size_t resampler_run(struct resampler *resampler, const float *input, size_t cou
 
 /* Call at a gap or the end: gives what was held back, as `resampler_run` does, and starts anew. */
 size_t resampler_finish(struct resampler *resampler, const float **output);
+
+/* A whole signal at once. `count` becomes that of the result, which the caller frees. */
+float *resample_whole(const float *input, size_t *count, double from_hz, double to_hz,
+                      struct bd_error *error);

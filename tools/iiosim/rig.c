@@ -42,25 +42,6 @@ static bool parse_format(const char *text, struct sample_format *format, struct 
     return true;
 }
 
-static bool resample_recording(struct rig *rig, double from_hz, struct bd_error *error)
-{
-    struct resampler *resampler = resampler_create(from_hz, rig->rate_hz, error);
-    if (!resampler)
-        return false;
-    const float *output;
-    size_t count = resampler_run(resampler, rig->recording, rig->recording_count, &output);
-    float *resampled = memcpy(memory_new(count, sizeof *output), output, count * sizeof *output);
-    size_t rest = resampler_finish(resampler, &output);
-    resampled = memory_resize(resampled, count + rest, sizeof *output);
-    if (rest)
-        memcpy(resampled + count, output, rest * sizeof *output);
-    resampler_destroy(resampler);
-    free(rig->recording);
-    rig->recording = resampled;
-    rig->recording_count = count + rest;
-    return true;
-}
-
 static bool load_recording(struct rig *rig, struct bd_error *error)
 {
     const struct rig_options *options = &rig->options;
@@ -80,7 +61,13 @@ static bool load_recording(struct rig *rig, struct bd_error *error)
     }
     if (options->range_g == 0 && peak > 0)
         rig->range_g = 2 * peak;
-    if (rig->rate_hz != info.rate_hz && !resample_recording(rig, info.rate_hz, error))
+    if (rig->rate_hz != info.rate_hz) {
+        float *read = rig->recording;
+        rig->recording =
+            resample_whole(read, &rig->recording_count, info.rate_hz, rig->rate_hz, error);
+        free(read);
+    }
+    if (!rig->recording)
         return false;
     if (options->start_s * rig->rate_hz >= (double)rig->recording_count)
         return bd_fail(error, "%s: it is only %.3f s long", options->play,

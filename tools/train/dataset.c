@@ -73,26 +73,6 @@ static bool check_signal(const float *samples, size_t start, size_t end, double 
     return true;
 }
 
-static bool resample(struct take *take, const float *samples, size_t count, double from_hz,
-                     double to_hz, struct bd_error *error)
-{
-    struct resampler *resampler = resampler_create(from_hz, to_hz, error);
-    if (!resampler)
-        return false;
-    for (int last = 0; last < 2; last++) {
-        const float *output;
-        size_t made = last ? resampler_finish(resampler, &output)
-                           : resampler_run(resampler, samples, count, &output);
-        if (made == 0)
-            continue;
-        take->samples = memory_resize(take->samples, take->count + made, sizeof(float));
-        memcpy(take->samples + take->count, output, made * sizeof(float));
-        take->count += made;
-    }
-    resampler_destroy(resampler);
-    return true;
-}
-
 /* `room` counts down the samples that the data set may still hold. */
 static bool cut_take(const struct dataset *dataset, struct take *take, const struct signal *signal,
                      double *room, struct bd_error *error)
@@ -117,10 +97,13 @@ static bool cut_take(const struct dataset *dataset, struct take *take, const str
                        MOST_SAMPLES / 1e6);
     take->checksum = signal->checksum;
     take->offset = (size_t)round(start * ratio);
-    return check_signal(samples, (size_t)start, (size_t)end,
-                        fmin(DEAD_SAMPLES, (double)dataset->window) / ratio, rate_hz, error) &&
-           resample(take, samples + (size_t)start, (size_t)(end - start), rate_hz, dataset->rate_hz,
-                    error);
+    if (!check_signal(samples, (size_t)start, (size_t)end,
+                      fmin(DEAD_SAMPLES, (double)dataset->window) / ratio, rate_hz, error))
+        return false;
+    take->count = (size_t)(end - start);
+    take->samples =
+        resample_whole(samples + (size_t)start, &take->count, rate_hz, dataset->rate_hz, error);
+    return take->samples;
 }
 
 static bool load_take(const struct dataset *dataset, struct take *take, struct signal *signal,
