@@ -6,6 +6,8 @@
 static const double BAND_REACH = 0.05;
 /* Imbalance grows with the square of the speed; this leaves room for a resonance's flank. */
 static const double SPEED_EXPONENT = 2.5;
+/* A slower machine is quieter, unless it meets a resonance: this much is put down to one. */
+static const double RESONANCE_RATIO = 2;
 /* A band needs this share of the period, or a minute if that is more, before it freezes. */
 static const double LEAST_SHARE = 1.0 / 24, LEAST_S = 60;
 static const double HEARD_S = 5;
@@ -243,6 +245,8 @@ struct change baseline_compare(const struct speed_band *band, const struct obser
                             .excess = -INFINITY};
     double stated = band->speed.count > 0 ? log(observation->rpm) - band->speed.mean : NAN;
     double allowance = SPEED_EXPONENT * fmax(fabs(stated), log(change.speed_ratio));
+    if (stated < 0)
+        allowance = fmin(allowance, log(RESONANCE_RATIO));
     for (enum level level = 0; level < LEVEL_COUNT; level++) {
         const struct tally *healthy = band->levels + level;
         bool fickle = level == LEVEL_VELOCITY || level == LEVEL_KURTOSIS;

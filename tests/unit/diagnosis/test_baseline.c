@@ -233,6 +233,19 @@ static void each_speed_has_its_own_baseline(void **state)
     rig_destroy(rig);
 }
 
+static void a_slower_speed_does_not_learn_a_much_higher_level(void **state)
+{
+    (void)state;
+    struct rig *rig = rig_create((struct rig_setup){
+        .settings = {.baseline_s = 20, .iso_group = ISO_GROUP_NONE}, .tachometer = true});
+    assert_int_equal(rig_run(rig, 22), STATE_NORMAL);
+    machine_set_rpm(rig->machine, 900, 0);
+    assert_int_equal(run_louder(rig, 6, 40), STATE_UNKNOWN);
+    assert_true(rig_says(rig, "too high"));
+    assert_int_equal(run_louder(rig, 1.5F, 40), STATE_NORMAL);
+    rig_destroy(rig);
+}
+
 static void a_new_speed_does_not_learn_what_raised_the_alarm(void **state)
 {
     (void)state;
@@ -331,6 +344,7 @@ int main(void)
         cmocka_unit_test(a_baseline_of_another_rate_does_not_vouch),
         cmocka_unit_test(bad_files_are_refused_and_change_nothing),
         cmocka_unit_test(each_speed_has_its_own_baseline),
+        cmocka_unit_test(a_slower_speed_does_not_learn_a_much_higher_level),
         cmocka_unit_test(a_new_speed_does_not_learn_what_raised_the_alarm),
         cmocka_unit_test(an_unknown_speed_learns_only_what_fits_a_known_one),
         cmocka_unit_test(losing_the_speed_does_not_clear_a_named_defect),
