@@ -105,7 +105,7 @@ def test_another_user_reads_it_running_stopped_and_killed():
             daemon.kill()
             assert conditions() > before
         modes = [path.stat().st_mode & 0o777 for path in daemon.state.glob("bearingd.db*")]
-        assert modes == [0o640] * 3
+        assert modes == [0o640] * 3 and daemon.state.stat().st_mode & 0o777 == 0o750
 
 
 @pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.slow)])

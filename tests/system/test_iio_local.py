@@ -91,6 +91,7 @@ def test_trigger_attributes_and_rate_are_set_on_the_device_with_the_label(sysfs)
 
 
 @pytest.mark.parametrize("point, keys, complaint", [
+    ({}, {"uri": "ip:"}, 'the uri "ip:" is not'),  # which libiio would take for a search
     ({}, {"device": "dac"}, 'no device "dac"; it has adc, twin, twin'),
     ({}, {"device": "twin"}, "both iio:device1 and iio:device2"),
     ({}, {}, "each point needs a channel; it has accel_x, accel_y"),

@@ -11,7 +11,9 @@ import pytest
 import scipy.io
 import soundfile
 
+from daemon import Daemon
 from programs import ctl, ctl_json
+from simulator import Simulator
 from tap import run_tap, tap_command, tap_file
 
 SIGNAL = np.random.default_rng(1).uniform(-0.9, 0.9, (5000, 2))
@@ -226,6 +228,12 @@ def test_a_german_locale_changes_nothing(tmp_path):
     levels = next(message["levels"] for message in messages if message["type"] == "condition")
     assert levels["unit"] == "g"
     assert levels["rms"] == pytest.approx(SIGNAL[:, 0].std() * 0.5 / 9.80665, rel=0.03)
+
+    # libiio's own reading of a device's scale is 0 in this locale.
+    with Simulator("--play", tmp_path / "lager.csv", "--loop") as sim:
+        with Daemon(tmp_path, [sim.source({"name": "lager"})], env=german) as daemon:
+            live = daemon.heard.wait("condition")["levels"]
+    assert live["rms"] == pytest.approx(2 * levels["rms"], rel=0.03)
 
 
 def test_a_catalogue_does_not_lose_its_contact_angle_to_another_name(tmp_path):

@@ -1,7 +1,9 @@
 """The zmq sink: addresses, CURVE, and subscribers that misbehave."""
 import json
+import signal
 import socket
 import stat
+import time
 from contextlib import closing, suppress
 
 import pytest
@@ -190,3 +192,15 @@ def test_subscribers_past_the_limit_wait_for_a_place(tmp_path):
         late.wait("condition")
         late.close()
         assert "there are already max_subscribers" in daemon.log
+
+
+def test_signals_tear_no_message(tmp_path):
+    with Daemon(tmp_path, [machine(tmp_path, "a", "b", "c", "d", model="demo")]) as daemon:
+        daemon.heard.wait("label")
+        for _ in range(1000):
+            for number in signal.SIGSTOP, signal.SIGCONT:
+                daemon.process.send_signal(number)
+                time.sleep(0.0005)
+        daemon.heard.wait("condition", new=True)
+    numbers = [label["seq"] for label in daemon.heard.of("label", topic="label/a", point="a")]
+    assert len(numbers) > 100 and numbers == list(range(numbers[0], numbers[-1] + 1))

@@ -95,6 +95,23 @@ static void a_line_next_to_a_shaft_harmonic_is_still_found(void **state)
     }
 }
 
+static void a_shared_harmonic_does_not_confuse_the_races(void **state)
+{
+    (void)state;
+    /* On a 6205, three times BPFO is 0.7% from twice BPFI: less than the speed's error here. */
+    for (enum fault fault = FAULT_INNER; fault <= FAULT_OUTER; fault++) {
+        for (int rpm = 1785; rpm <= 1815; rpm += 15) {
+            struct rig *rig =
+                rig_create((struct rig_setup){.settings.rpm = rpm, .geometry = &RIG_6205});
+            machine_set_fault(rig->machine, fault, 2);
+            rig_run(rig, 6);
+            assert_int_equal(rig->condition.fault, fault);
+            assert_int_equal(rig->faults[fault] + rig->faults[FAULT_NONE], 6);
+            rig_destroy(rig);
+        }
+    }
+}
+
 static void tones_spaced_like_a_defect_are_no_defect(void **state)
 {
     (void)state;
@@ -211,6 +228,7 @@ int main(void)
         cmocka_unit_test(a_nameplate_speed_is_refined),
         cmocka_unit_test(impacts_locked_to_the_shaft_are_no_defect),
         cmocka_unit_test(a_line_next_to_a_shaft_harmonic_is_still_found),
+        cmocka_unit_test(a_shared_harmonic_does_not_confuse_the_races),
         cmocka_unit_test(tones_spaced_like_a_defect_are_no_defect),
         cmocka_unit_test(buzz_at_twice_the_mains_frequency_is_no_defect),
         cmocka_unit_test(random_knocks_are_no_defect),

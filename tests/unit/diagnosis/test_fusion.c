@@ -92,6 +92,23 @@ static void limits(void **state)
     }
 }
 
+static void zone_bounds_are_those_of_iso_20816_3(void **state)
+{
+    (void)state;
+    static const double bounds_mm_s[2][2][3] = {{{2.3, 4.5, 7.1}, {3.5, 7.1, 11}},
+                                                {{1.4, 2.8, 4.5}, {2.3, 4.5, 7.1}}};
+    for (int group = ISO_GROUP_1; group <= ISO_GROUP_2; group++) {
+        for (int mounting = MOUNTING_RIGID; mounting <= MOUNTING_FLEXIBLE; mounting++) {
+            struct rig *rig = rig_create(
+                (struct rig_setup){.settings = {.iso_group = group, .mounting = mounting}});
+            rig_run(rig, 1);
+            assert_memory_equal(rig->condition.levels.zone_limits_mm_s,
+                                bounds_mm_s[group - ISO_GROUP_1][mounting], sizeof(double[3]));
+            rig_destroy(rig);
+        }
+    }
+}
+
 static void contradictory_limits_are_refused(void **state)
 {
     (void)state;
@@ -144,6 +161,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(network_and_lines),
         cmocka_unit_test(limits),
+        cmocka_unit_test(zone_bounds_are_those_of_iso_20816_3),
         cmocka_unit_test(contradictory_limits_are_refused),
         cmocka_unit_test(summaries),
     };
