@@ -315,7 +315,7 @@ static void take_classes(const struct model *source, struct model *model)
         return;
     for (int i = 0; i < to->channels; i++) {
         for (int j = 0; j < from->channels; j++) {
-            if (strcmp(model->classes[i].name, source->classes[j].name) != 0)
+            if (strcasecmp(model->classes[i].name, source->classes[j].name) != 0)
                 continue;
             memcpy(model_tensor(model, to->weight) + i * inputs,
                    model_tensor(source, from->weight) + j * inputs, inputs * sizeof(float));

@@ -285,7 +285,7 @@ static void report_speed(const struct bench *bench, const struct worker *total)
     if (bench->options->json)
         return;
     printf("%.4g ms a window, from samples to label: %.0f windows a second\n",
-           1e3 / total->windows_per_s, total->windows_per_s);
+           1e3 * threads / total->windows_per_s, total->windows_per_s);
     printf(
         "Enough for about %d point%s of %.4g windows a second, with %.0f%% of the time to spare.\n",
         points, points == 1 ? "" : "s", point_windows_per_s, 100 * (1 - MOST_LOAD));
