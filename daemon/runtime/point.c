@@ -117,6 +117,7 @@ void point_configure(struct point *point, const struct point_config *config,
 static void conclude(struct point *point, const struct condition *condition)
 {
     point->judged_s = clock_monotonic_s();
+    point->labelling.distrusted = condition->state == STATE_SENSOR_FAULT;
     verdicts_conclude(&point->verdicts, condition);
 }
 
@@ -146,7 +147,6 @@ static void judge_second(struct point *point, struct votes votes, const struct w
     } else if (!monitor_feed(point->verdicts.monitor, tools->scratch, &second, &condition)) {
         return;
     }
-    point->labelling.distrusted = condition.state == STATE_SENSOR_FAULT;
     point->lost_before_second = 0;
     conclude(point, &condition);
 }
@@ -290,6 +290,7 @@ static bool watch_silence(struct point *point, double now_s, const struct worker
     if (stopped && !point->silent)
         end_stretch(point, tools);
     point->silent = stopped;
+    point->labelling.share = 1;
 
     struct bd_error why;
     struct bd_error cause = {"samples come too seldom, or with too many gaps"};

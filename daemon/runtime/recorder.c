@@ -29,6 +29,8 @@ struct recorder {
     size_t room, next, count;
     bool broken; /* the history is from before a gap, and goes when the next sample comes */
 
+    size_t since_onset; /* samples since the latest finding began, or `room` if that is fewer */
+
     json_t *pending; /* the description of an alarm's capture */
     size_t awaited;  /* samples that it still lacks */
     double scheduled_s;
@@ -42,6 +44,7 @@ struct recorder *recorder_create(const struct capture_settings *settings, double
         .settings = *settings, .rate_hz = rate_hz, .in_g = in_g, .store = store, .outbox = outbox};
     recorder->room =
         (size_t)fmin(round((settings->before + settings->after) * rate_hz), MOST_SAMPLES);
+    recorder->since_onset = recorder->room;
     recorder->history = memory_new(recorder->room, sizeof(float));
 
     unsigned hash = 0;
@@ -63,6 +66,10 @@ static void save(struct recorder *recorder, json_t *description)
     memcpy(samples, recorder->history + recorder->room - older, older * sizeof(float));
     memcpy(samples + older, recorder->history + recorder->next - newer, newer * sizeof(float));
     json_object_set_new(description, "seconds", json_real((double)count / recorder->rate_hz));
+    /* At least a second is left, should the finding be as new as the capture's end. */
+    double with_finding = fmax((double)recorder->since_onset, recorder->rate_hz);
+    json_object_set_new(description, "onset_s",
+                        json_real(fmax(0, (double)count - with_finding) / recorder->rate_hz));
     struct envelope envelope = outbox_envelope(recorder->outbox, BD_CAPTURE);
     store_save_capture(recorder->store, &envelope, description, samples, count,
                        recorder->settings.max_size);
@@ -98,6 +105,7 @@ void recorder_push(struct recorder *recorder, const float *samples, size_t count
         memcpy(recorder->history + recorder->next, samples, part * sizeof(float));
         recorder->next = (recorder->next + part) % recorder->room;
         recorder->count = MIN(recorder->count + part, recorder->room);
+        recorder->since_onset = MIN(recorder->since_onset + part, recorder->room);
         samples += part;
         count -= part;
         if (recorder->pending && (recorder->awaited -= part) == 0)
@@ -109,6 +117,12 @@ void recorder_break(struct recorder *recorder)
 {
     save_pending(recorder);
     recorder->broken = true;
+}
+
+void recorder_mark_onset(struct recorder *recorder)
+{
+    if (!recorder->pending)
+        recorder->since_onset = 0;
 }
 
 bool recorder_is_due(struct recorder *recorder)

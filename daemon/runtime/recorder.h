@@ -21,6 +21,9 @@ void recorder_push(struct recorder *recorder, const float *samples, size_t count
 /* Marks a gap. A capture never spans one, so one that is under way is saved as it is. */
 void recorder_break(struct recorder *recorder);
 
+/* Marks the end of a finding's first second. The machine may have been sound until then. */
+void recorder_mark_onset(struct recorder *recorder);
+
 /* Whether a scheduled capture is due, by the sample clock. Asking moves the schedule on. */
 bool recorder_is_due(struct recorder *recorder);
 

@@ -172,11 +172,15 @@ static void start_workers(struct runtime *runtime)
                       &runtime->site.publisher, &runtime->bell);
 }
 
-static void switch_to(struct runtime *runtime, const struct assembly *next)
+static void switch_to(struct runtime *runtime, const struct assembly *next,
+                      point_farewell *farewell)
 {
     struct assembly old = runtime->assembly;
     runtime->assembly = *next;
     attach_points(&runtime->assembly, &old, &runtime->site);
+    for (size_t i = 0; farewell && i < old.point_count; i++)
+        if (!find_point(next, old.points[i]->outbox.point))
+            farewell(runtime, old.points[i]);
     /* A changed source lets go of its device before its successor takes it. */
     release(&old, next);
     end_orphaned_alarms(runtime);
@@ -206,7 +210,7 @@ bool runtime_start(struct runtime *runtime, struct config *config, struct bd_err
     if ((!state_dir || (site->store = store_open(state_dir, &site->publisher, error))) &&
         publisher_open(&site->publisher, state_dir, error) &&
         publisher_set_sinks(&site->publisher, config, NULL, error)) {
-        switch_to(runtime, &next);
+        switch_to(runtime, &next, NULL);
         return true;
     }
     release(&next, &runtime->assembly);
@@ -214,7 +218,8 @@ bool runtime_start(struct runtime *runtime, struct config *config, struct bd_err
     return false;
 }
 
-bool runtime_reload(struct runtime *runtime, struct config *config, struct bd_error *error)
+bool runtime_reload(struct runtime *runtime, struct config *config, point_farewell *farewell,
+                    struct bd_error *error)
 {
     struct site *site = &runtime->site;
     struct config *old = runtime->assembly.config;
@@ -228,7 +233,7 @@ bool runtime_reload(struct runtime *runtime, struct config *config, struct bd_er
                     publisher_settle(&site->publisher, RELOAD_PATIENCE_S)) ||
                    bd_fail(error, "the disk is too slow just now: try again");
     if (settled && publisher_set_sinks(&site->publisher, config, old, error)) {
-        switch_to(runtime, &next);
+        switch_to(runtime, &next, farewell);
         return true;
     }
     release(&next, &runtime->assembly);

@@ -32,11 +32,15 @@ bool runtime_check(struct config *config, struct bd_error *error);
  * to stop. */
 bool runtime_start(struct runtime *runtime, struct config *config, struct bd_error *error);
 
+/* Is called for each point that a reload removes, before it goes. */
+typedef void point_farewell(struct runtime *runtime, struct point *point);
+
 /*
  * Moves to another configuration, and reads every model again. Unchanged sources and sinks run on
  * and lose nothing. On failure the old configuration runs on.
  */
-bool runtime_reload(struct runtime *runtime, struct config *config, struct bd_error *error);
+bool runtime_reload(struct runtime *runtime, struct config *config, point_farewell *farewell,
+                    struct bd_error *error);
 
 /* `last_words`, which may be NULL, is called between stopping the points and closing the sinks. */
 void runtime_stop(struct runtime *runtime, void (*last_words)(struct runtime *runtime));

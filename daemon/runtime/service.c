@@ -42,7 +42,7 @@ static void reload(struct service *service)
     sd_notify(0, "RELOADING=1");
     struct bd_error error;
     struct config *config = config_load(service->config_path, &error);
-    if (config && runtime_reload(&service->runtime, config, &error)) {
+    if (config && runtime_reload(&service->runtime, config, status_publish_removed, &error)) {
         problem_clear(&service->runtime.reload_problem);
         log_line(BD_INFO, "reloaded %s", service->config_path);
     } else {

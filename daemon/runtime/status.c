@@ -1,5 +1,6 @@
 #include "runtime/status.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 
 static void add_problem(json_t *problems, struct problem *problem)
@@ -7,6 +8,21 @@ static void add_problem(json_t *problems, struct problem *problem)
     struct bd_error sentence;
     if (problem_get(problem, &sentence))
         json_array_append_new(problems, text_to_json(sentence.text));
+}
+
+/* A limit that cannot be applied must not pass for one that is kept. */
+static void add_idle_keys(json_t *problems, const struct point *point)
+{
+    const struct monitor_settings *keys = &point->verdicts.config->monitor;
+    bool has_limits = keys->acceleration_limits_g.count || keys->velocity_limits_mm_s.count ||
+                      keys->iso_group == ISO_GROUP_1 || keys->iso_group == ISO_GROUP_2;
+    if (has_limits && !point->stream.in_g)
+        json_array_append_new(problems,
+                              json_string("its limits and ISO zones are not checked, as the "
+                                          "signal is not in g: give its unit or mv_per_g"));
+    if (keys->bias_volts.count && point->stream.g_per_volt == 0)
+        json_array_append_new(problems, json_string("bias_volts is not checked, as that needs a "
+                                                    "voltage input with mv_per_g"));
 }
 
 static json_t *problems_of(struct runtime *runtime, struct point *point)
@@ -32,6 +48,8 @@ static json_t *problems_of(struct runtime *runtime, struct point *point)
             problems,
             json_string(
                 "this PC is overloaded, and skips windows: use fewer points or a smaller model"));
+    if (point->stream.rate_hz > 0)
+        add_idle_keys(problems, point);
     return problems;
 }
 
@@ -83,6 +101,15 @@ static struct status_totals publish_all(struct runtime *runtime, bool down)
     publisher_wake(&runtime->site.publisher);
     bell_ring(&runtime->bell, 1); /* a worker may have passed a point by while it was locked */
     return totals;
+}
+
+void status_publish_removed(struct runtime *runtime, struct point *point)
+{
+    point->outbox.now.time_us = clock_utc_us();
+    verdicts_withdraw(&point->verdicts);
+    json_t *fields = status_fields(runtime, point);
+    json_object_update_new(fields, json_pack("{ss s[]}", "health", "down", "alarms"));
+    outbox_publish(&point->outbox, BD_STATUS, fields);
 }
 
 struct status_totals status_publish(struct runtime *runtime)

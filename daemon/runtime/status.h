@@ -12,5 +12,8 @@ struct status_totals {
 
 struct status_totals status_publish(struct runtime *runtime);
 
+/* Says that a point is watched no more. It suits `runtime_reload`. */
+void status_publish_removed(struct runtime *runtime, struct point *point);
+
 /* Says that the daemon is going down. It suits `runtime_stop`. */
 void status_publish_down(struct runtime *runtime);

@@ -191,13 +191,34 @@ static void feed_alarms(struct verdicts *verdicts, struct condition condition)
     tell_monitor_of_alarm(verdicts);
 }
 
-void verdicts_conclude(struct verdicts *verdicts, const struct condition *condition)
+static void publish_condition(struct verdicts *verdicts, const struct condition *condition)
 {
-    struct site *site = verdicts->site;
     verdicts->last = *condition;
     json_t *fields = json_object();
     condition_to_json(condition, fields);
     outbox_publish(verdicts->outbox, BD_CONDITION, fields);
+}
+
+void verdicts_withdraw(struct verdicts *verdicts)
+{
+    struct condition condition;
+    monitor_fail(verdicts->monitor, "it was removed from the configuration", &condition);
+    condition.state = STATE_UNKNOWN;
+    condition.action = NULL;
+    publish_condition(verdicts, &condition);
+}
+
+static bool is_finding(const struct condition *condition)
+{
+    return condition->state == STATE_ABNORMAL || condition->state == STATE_FAULT;
+}
+
+void verdicts_conclude(struct verdicts *verdicts, const struct condition *condition)
+{
+    struct site *site = verdicts->site;
+    if (verdicts->recorder && is_finding(condition) && !is_finding(&verdicts->last))
+        recorder_mark_onset(verdicts->recorder);
+    publish_condition(verdicts, condition);
     if (site->observe)
         site->observe(site->observer, condition, verdicts->outbox->now.offset_s);
 

@@ -44,6 +44,9 @@ bool verdicts_configure(struct verdicts *verdicts, const struct point_config *co
 /* Publishes a condition, and acts on it. */
 void verdicts_conclude(struct verdicts *verdicts, const struct condition *condition);
 
+/* Publishes a last `unknown`, so that no broker or display keeps a removed point as `normal`. */
+void verdicts_withdraw(struct verdicts *verdicts);
+
 /* Publishes an alarm that has changed. */
 void verdicts_publish_alarm(struct verdicts *verdicts, enum alarm_kind kind);
 

@@ -1,15 +1,18 @@
 """bearingctl export."""
 import csv
 import io
+import json
 import os
 import re
 
 import pytest
+import soundfile
 
 from daemon import Daemon
 from history import make_history
 from machines import machine
 from programs import ctl, ctl_json
+from simulator import simulated_recording
 
 NOTES = ["=1+1", "+A1", "-2+3", "@SUM(A1)", " =1", "a;=1+1", 'said "no", twice; Zoë']
 
@@ -39,9 +42,34 @@ def test_an_export_replaces_an_older_one_but_not_the_database(tmp_path):
     command = ["export", "trends", "--state-dir", tmp_path, "--out"]
     assert "not replaced" in ctl(*command, database, expect=1).stderr
     assert database.read_bytes() == before
+    (journal := tmp_path / "alarms.jsonl").write_text("{}\n")
+    assert "not replaced" in ctl(*command, journal, expect=1).stderr
+    assert journal.read_text() == "{}\n"
     for _ in range(2):
         ctl(*command, tmp_path / "trends.csv")
     assert ctl(*command, "/dev/stdout").stdout == (tmp_path / "trends.csv").read_text()
+
+
+def test_the_healthy_start_of_an_alarm_s_capture_is_not_exported_as_the_fault(tmp_path):
+    path = simulated_recording(tmp_path / "pump.wav", 20, "--fault", "outer", "--fault-at", 8.5)
+    point = {"name": "pump", "rpm": 1800, "bearing": "6205"}
+    with Daemon(tmp_path, [{"plugin": "file", "path": str(path), "points": [point]}]) as daemon:
+        daemon.wait()
+    (description,) = (daemon.state / "captures").glob("*.json")
+
+    def exported_start_s(label):
+        daemon.ctl("label", description.stem, label)
+        return float(rows_of(daemon.ctl("export", "captures").stdout)[0]["start_s"])
+
+    whole, captured = (soundfile.read(each)[0] for each in (path, description.with_suffix(".wav")))
+    capture_at_s = whole.tobytes().index(captured[:100].tobytes()) / whole.itemsize / 20480
+    assert capture_at_s < 8.5 <= capture_at_s + exported_start_s("outer") <= 11
+    assert exported_start_s("normal") == 0
+
+    fields = json.loads(description.read_text())
+    del fields["onset_s"]  # which the format does not require
+    description.write_text(json.dumps(fields))
+    assert exported_start_s("outer") == 0
 
 
 def test_notes_stay_text_and_labelled_captures_travel(tmp_path):

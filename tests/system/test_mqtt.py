@@ -42,6 +42,19 @@ def test_daemons_share_a_broker_and_leave_their_wills(tmp_path):
         assert not listener.of(f"{other}/label/pump")
 
 
+def test_a_removed_point_is_not_retained_as_normal(tmp_path):
+    with (Broker(tmp_path) as broker,
+          Daemon(tmp_path, [machine(tmp_path, model="demo")], [broker.sink("line")]) as daemon):
+        listener = broker.listen()
+        listener.wait("line/condition/pump", state="normal")
+        daemon.config["sources"] = [machine(tmp_path, "fan")]
+        assert daemon.reload()
+        listener.wait("line/condition/fan")
+        late = broker.listen()
+        late.wait("line/condition/pump", state="unknown", retained=True)
+        late.wait("line/status/pump", health="down", state="unknown", retained=True)
+
+
 def test_alarms_outlast_an_outage_and_a_restart(tmp_path):
     with Broker(tmp_path) as broker:
         listener = broker.listen()

@@ -38,6 +38,20 @@ TROUBLES = {
 }
 
 
+def test_after_an_outage_no_label_is_trusted_until_a_second_is(tmp_path):
+    with Simulator() as sim:
+        with Daemon(tmp_path, [sim.source({"name": "pump", "model": "demo"})]) as daemon:
+            daemon.heard.wait("label", label="normal")
+            sim.stop()
+            fault = daemon.heard.wait("condition", state="sensor_fault")
+            sim.start()
+            sound = wait_until_sound(daemon)
+            daemon.heard.wait("label", new=True, label="normal")
+    messages = daemon.heard.messages
+    between = messages[messages.index(fault):messages.index(sound)]
+    assert {each["label"] for each in between if each["type"] == "label"} == {"unknown"}
+
+
 def test_lost_sensors_are_reported_counted_and_regained_while_another_goes_on(tmp_path):
     with Simulator() as a, Simulator() as b, Simulator() as c, Simulator() as steady:
         sims = dict(zip(TROUBLES, (a, b, c)))

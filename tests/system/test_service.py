@@ -6,7 +6,9 @@ import socket
 import subprocess
 import time
 
+import numpy
 import pytest
+import soundfile
 
 from daemon import Daemon
 from programs import BIN, ROOT, run, wait_for
@@ -77,6 +79,19 @@ def test_removing_a_point_ends_its_alarm_on_the_record(tmp_path):
         assert "removed" in daemon.heard.wait("alarm", point="pump", state="normal")["note"]
         assert daemon.heard.wait("condition", point="fan")["levels"]["rms"] > 0
     assert not daemon.query("SELECT * FROM active_alarms WHERE point = 'pump'")
+
+
+def test_a_limit_that_cannot_be_applied_is_a_problem(tmp_path):
+    soundfile.write(tmp_path / "bare.wav", numpy.random.default_rng(1).normal(0, 0.1, 8000), 8000)
+    points = [{"name": "plain"}, {"name": "limited", "acceleration_limits_g": [1, 2]},
+              {"name": "biased", "bias_volts": [8, 14]},
+              {"name": "scaled", "iso_group": "2", "unit": "g", "scale": 1e-5}]
+    source = {"plugin": "file", "path": "bare.wav", "real_time": True, "loop": True,
+              "points": points}
+    with Daemon(tmp_path, [source]) as daemon:
+        wait_for(lambda: all(each["rate_hz"] for each in daemon.ctl_json("status")), "samples")
+        plain, limited, biased, scaled = (each["problems"] for each in daemon.ctl_json("status"))
+    assert plain == scaled == [] and "not in g" in limited[0] and "bias_volts" in biased[0]
 
 
 def test_it_refuses_to_start_and_says_why(tmp_path):

@@ -6,6 +6,7 @@
 #include "cli/outfile.h"
 #include "sqlite/database.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -85,6 +86,20 @@ static bool export_history(const char *state_dir, bool alarms, const struct expo
     return done;
 }
 
+/* The alarm journal, baselines and keys are text too. */
+static bool spares_state(const char *out, const char *state_dir, struct bd_error *error)
+{
+    char *file = out ? realpath(out, NULL) : NULL, *folder = realpath(state_dir, NULL);
+    bool inside =
+        file && folder && strncmp(file, folder, strlen(folder)) == 0 && file[strlen(folder)] == '/';
+    bool spared = !inside || fnmatch("*.csv", file, FNM_CASEFOLD) == 0;
+    free(file);
+    free(folder);
+    return spared ||
+           bd_fail(error, "%s is in the state folder, so it is not replaced: choose another name",
+                   out);
+}
+
 static enum exit_code run(const void *given, char *const *operands, struct bd_error *error)
 {
     const struct export_options *options = given;
@@ -97,8 +112,9 @@ static enum exit_code run(const void *given, char *const *operands, struct bd_er
     if (options->out && !outfile_check_text(options->out, error))
         return EXIT_FAILED;
     char *state_dir = link_state_dir(&options->link, error);
-    bool done = state_dir && (captures ? export_captures(state_dir, options, error)
-                                       : export_history(state_dir, alarms, options, error));
+    bool done = state_dir && spares_state(options->out, state_dir, error) &&
+                (captures ? export_captures(state_dir, options, error)
+                          : export_history(state_dir, alarms, options, error));
     free(state_dir);
     return done ? EXIT_DONE : EXIT_FAILED;
 }

@@ -3,6 +3,7 @@
 #include "output.h"
 
 #include "base/clock.h"
+#include "base/fault.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "runtime/capture_store.h"
@@ -72,16 +73,23 @@ static bool gather_captures(const char *state_dir, const struct export_options *
                     bd_fail(error, "there is no labelled capture to export; see bearingctl label"));
 }
 
+/* The seconds before a fault was found may be healthy, and a model must not learn them as it. */
+static double start_s_of(const json_t *capture)
+{
+    bool healthy = strcmp(output_text(capture, "fault"), fault_names[FAULT_NONE]) == 0;
+    return healthy ? 0 : json_number_value(json_object_get(capture, "onset_s"));
+}
+
 static void write_manifest(FILE *out, const json_t *captures, bool as_json)
 {
     static const char *const columns[] = {"file", "label", "fault", "point", "time"};
     if (!as_json)
-        fputs("file,label,fault,point,time,rpm\n", out);
+        fputs("file,label,fault,point,time,rpm,start_s\n", out);
     for (size_t row = 0; row < json_array_size(captures); row++) {
         const json_t *capture = json_array_get(captures, row);
         json_t *rpm = json_object_get(json_object_get(capture, "condition"), "rpm");
         if (as_json) {
-            json_t *object = json_pack("{sO?}", "rpm", rpm);
+            json_t *object = json_pack("{sO? sf}", "rpm", rpm, "start_s", start_s_of(capture));
             for (size_t i = 0; i < COUNT_OF(columns); i++)
                 json_object_set(object, columns[i], json_object_get(capture, columns[i]));
             export_object(out, object);
@@ -93,7 +101,7 @@ static void write_manifest(FILE *out, const json_t *captures, bool as_json)
         }
         if (json_number_value(rpm) > 0)
             fprintf(out, "%.6g", json_number_value(rpm));
-        fputc('\n', out);
+        fprintf(out, ",%.6g\n", start_s_of(capture));
     }
 }
 
