@@ -1,5 +1,10 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
+set(test_seconds 300)
+if(CMAKE_CROSSCOMPILING)
+    set(test_seconds 3000) # the tests run under an emulator
+endif()
+
 # bearingd_test(NAME target...): a cmocka program made of test_NAME.c. Exit code 77 means skipped.
 function(bearingd_test name)
     add_executable(test_${name} test_${name}.c)
@@ -9,7 +14,7 @@ function(bearingd_test name)
     set_target_properties(test_${name} PROPERTIES
         RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
     add_test(NAME ${name} COMMAND test_${name})
-    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT ${test_seconds})
 endfunction()
 
 bearingd_add_folders(.)
