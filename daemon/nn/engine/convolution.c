@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "nn/engine/matrix.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -24,6 +25,10 @@ struct convolution {
     int block;                          /* tiles that are worked on together */
     size_t input_stride, output_stride; /* items from one point to the next */
     size_t words_at, products_at;       /* in the scratch space, after the padded input */
+    /* Products of bytes are kept as 16-bit floats, which halves the time to read them back. */
+    bool halves;
+    size_t product_size;
+    float unit; /* of a product, in the input's steps, such that no half overflows */
     size_t scratch_bytes;
 };
 
@@ -146,6 +151,15 @@ static void pack_winograd(struct convolution *self, const float *filters, enum n
     free(points);
 }
 
+/* A point is at most 2^15 steps, and a half holds twice that. */
+static float unit_of_halves(const struct matrix *weights)
+{
+    float greatest = 1e-20F; /* in case every filter is zero */
+    for (int column = 0; column < weights->columns; column++)
+        greatest = fmaxf(greatest, weights->steps[column]);
+    return greatest * INT8_MAX * (float)weights->depth;
+}
+
 static void prepare_winograd(struct convolution *self, const float *filters, enum number number)
 {
     const int inputs = self->layer->input_channels;
@@ -158,13 +172,19 @@ static void prepare_winograd(struct convolution *self, const float *filters, enu
     for (int tile = 0; tile < self->block; tile++)
         self->offsets[tile] = tile * inputs * number_size(number);
 
+    self->halves = number == NUMBER_BYTE;
+    self->product_size = self->halves ? sizeof(uint16_t) : sizeof(float);
+    self->unit = self->halves ? unit_of_halves(&self->weights) : 1;
+
     /* A line between points keeps all 16 from falling in one set of the cache. */
     self->input_stride = (size_t)self->block * inputs + CACHE_LINE / sizeof(int16_t);
-    self->output_stride = (size_t)self->block * self->weights.width + CACHE_LINE / sizeof(float);
+    self->output_stride =
+        (size_t)self->block * self->weights.width + CACHE_LINE / self->product_size;
     plan_padding(self, NUMBER_WORD, 2 * self->across + 2);
     self->words_at = self->scratch_bytes;
     self->products_at = self->words_at + TILE_POINTS * self->input_stride * sizeof(int16_t);
-    self->scratch_bytes = self->products_at + TILE_POINTS * self->output_stride * sizeof(float);
+    self->scratch_bytes =
+        self->products_at + TILE_POINTS * self->output_stride * self->product_size;
 }
 
 static void run_tiles(const struct convolution *self, struct tiles tiles, float step, float *output,
@@ -173,7 +193,8 @@ static void run_tiles(const struct convolution *self, struct tiles tiles, float 
     const struct kernels *kernels = self->kernels;
     const struct matrix *weights = &self->weights;
     int16_t *points = (int16_t *)(scratch + self->words_at);
-    float *products = (float *)(scratch + self->products_at);
+    char *items = scratch + self->products_at;
+    const struct tile_products products = {items, weights->width, self->halves, step * self->unit};
 
     tiles.channels = weights->depth;
     tiles.point_stride = self->input_stride;
@@ -181,10 +202,12 @@ static void run_tiles(const struct convolution *self, struct tiles tiles, float 
     struct byte_scale scales[TILE_POINTS];
     for (int point = 0; point < TILE_POINTS; point++) {
         int16_t *words = points + point * self->input_stride;
-        scales[point] = (struct byte_scale){.step = 1};
-        if (weights->number == NUMBER_BYTE)
+        scales[point] = (struct byte_scale){.step = step};
+        if (weights->number == NUMBER_BYTE) {
             scales[point] =
                 kernels->narrow(words, (size_t)tiles.count * weights->depth, (uint8_t *)words);
+            scales[point].step /= self->unit;
+        }
     }
 
     tiles.channels = self->layer->channels;
@@ -193,18 +216,18 @@ static void run_tiles(const struct convolution *self, struct tiles tiles, float 
                               .rows = tiles.count,
                               .segments = 1,
                               .quads = weights->depth * number_size(weights->number) / QUAD,
-                              .out_stride = weights->width};
+                              .out_stride = weights->width,
+                              .halves = self->halves};
     for (int c = 0; c < tiles.channels; c += weights->width) {
         for (int point = 0; point < TILE_POINTS; point++) {
             matrix_select(weights, c * TILE_POINTS + point * weights->width, &product);
             product.base = (const char *)(points + point * self->input_stride);
-            product.step = step * scales[point].step;
+            product.step = scales[point].step;
             product.zero = scales[point].zero;
-            product.out = products + point * self->output_stride;
+            product.out = items + point * self->output_stride * self->product_size;
             kernels->multiply(&product);
         }
-        kernels->restore_tiles(products, &tiles, weights->width, output + c,
-                               moments_from(moments, c));
+        kernels->restore_tiles(&products, &tiles, output + c, moments_from(moments, c));
     }
 }
 

@@ -53,9 +53,7 @@ static double column_step(const struct matrix *matrix, const float *values)
         magnitude += size;
     }
     double budget = (double)INT32_MAX / matrix->limit - matrix->depth; /* less the roundings */
-    double step =
-        fmax(peak / (matrix->number == NUMBER_BYTE ? INT8_MAX : INT16_MAX), magnitude / budget);
-    return step > 0 ? step : 1;
+    return fmax(peak / (matrix->number == NUMBER_BYTE ? INT8_MAX : INT16_MAX), magnitude / budget);
 }
 
 void matrix_set_column(struct matrix *matrix, int column, const float *values)
@@ -69,7 +67,7 @@ void matrix_set_column(struct matrix *matrix, int column, const float *values)
             memcpy(out + i * stride, values + i, QUAD);
         return;
     }
-    const double step = column_step(matrix, values), gain = 1 / step;
+    const double step = column_step(matrix, values), gain = step > 0 ? 1 / step : 0;
     long total = 0;
     for (int i = 0; i < depth; i++) {
         long item = lrint(values[i] * gain);

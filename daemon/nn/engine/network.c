@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { STEM, STEM_NORM }; /* the first layers of every network */
+
 struct step {
     struct convolution *convolution;
     size_t offset, count; /* of the layer's value, in floats */
@@ -35,10 +37,10 @@ struct network_state {
 
 /* ---- Preparing ---- */
 
-/* A max pool always follows a norm that nothing else reads, and is done in that norm's pass. */
-static bool is_pooled_at_once(const struct network *network, int index)
+/* A max pool always follows a norm that nothing else reads, and is done before that norm. */
+static bool is_pooled(const struct network *network, int norm)
 {
-    return index + 1 < network->layer_count && network->layers[index + 1].kind == LAYER_MAX_POOL;
+    return norm + 1 < network->layer_count && network->layers[norm + 1].kind == LAYER_MAX_POOL;
 }
 
 static bool is_alive(const struct network *network, int value, int now)
@@ -84,7 +86,9 @@ static void prepare_layer(struct network *network, int index, enum number number
 {
     const struct layer *layer = &network->layers[index];
     struct step *step = &network->steps[index];
-    size_t count = (size_t)layer->side * layer->side * layer->channels;
+    const int rows =
+        index <= STEM_NORM && is_pooled(network, STEM_NORM) ? STEM_BAND + 1 : layer->side;
+    size_t count = (size_t)rows * layer->side * layer->channels;
     step->count = (count + CHANNEL_MULTIPLE - 1) / CHANNEL_MULTIPLE * CHANNEL_MULTIPLE;
     step->offset = place_value(network, index);
     if (step->offset + step->count > network->value_count)
@@ -168,6 +172,25 @@ static struct moments moments_of(struct network_state *state, int index)
     return (struct moments){state->sums, state->squares};
 }
 
+static struct pool pool_of(const struct network_state *state, int norm)
+{
+    const struct layer *layer = &state->network->layers[norm];
+    return (struct pool){.map = value_of(state, layer->input),
+                         .side = layer->side,
+                         .channels = layer->channels,
+                         .kept_rows = layer->side,
+                         .signs = model_tensor(state->network->model, layer->weight),
+                         .out = value_of(state, norm + 1)};
+}
+
+static void run_stem(struct network_state *state, const struct field *field)
+{
+    const bool pooled = is_pooled(state->network, STEM_NORM);
+    struct pool pool = pooled ? pool_of(state, STEM_NORM) : (struct pool){0};
+    stem_run(state->network->stem, field, value_of(state, STEM), start_moments(state, STEM),
+             pooled ? &pool : NULL, state->scratch);
+}
+
 static void run_norm(struct network_state *state, int index)
 {
     const struct network *network = state->network;
@@ -178,12 +201,15 @@ static void run_norm(struct network_state *state, int index)
     struct affine affine = norm_reduce(network->model, layer, moments, &state->terms);
     affine.residual = value_of(state, layer->other);
     const float *input = value_of(state, layer->input);
-    if (is_pooled_at_once(network, index))
-        state->peaks[index + 1] = network->kernels->max_pool(input, layer->side, layer->channels,
-                                                             &affine, value_of(state, index + 1));
-    else
-        state->peaks[index] = network->kernels->apply(
-            input, layer->side * layer->side, layer->channels, &affine, value_of(state, index));
+    if (is_pooled(network, index)) {
+        const struct pool pool = pool_of(state, index);
+        if (index != STEM_NORM)
+            network->kernels->max_pool(&pool, 0, pool.side);
+        input = pool.out;
+        layer = &network->layers[++index];
+    }
+    state->peaks[index] = network->kernels->apply(input, layer->side * layer->side, layer->channels,
+                                                  &affine, value_of(state, index));
 }
 
 static void concatenate(const struct layer *layer, const float *first, const float *second,
@@ -222,7 +248,7 @@ static void run_layer(struct network_state *state, int index, const struct field
     float *out = value_of(state, index);
     switch (layer->kind) {
     case LAYER_STEM:
-        stem_run(network->stem, field, out, start_moments(state, index), state->scratch);
+        run_stem(state, field);
         break;
     case LAYER_CONVOLUTION:
         convolution_run(network->steps[index].convolution, input, state->peaks[layer->input], out,

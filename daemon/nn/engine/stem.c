@@ -9,7 +9,6 @@
 
 enum {
     RANK = 2,
-    BAND = 9,    /* rows of the output whose folded filters are made together, in the cache */
     MARGIN = 64, /* items before each padded vector: the most padding, in whole cache lines */
 };
 _Static_assert((int)MARGIN >= (int)MAX_STEM_KERNEL, "a filter must fit in the margin");
@@ -108,7 +107,7 @@ void stem_destroy(struct stem *stem)
 /* The padded row vectors, the padded column vectors, then a band's folded filters. */
 size_t stem_scratch_bytes(const struct stem *stem)
 {
-    return 2 * RANK * stem->vector_bytes + BAND * RANK * stem->folded_count * sizeof(float);
+    return 2 * RANK * stem->vector_bytes + STEM_BAND * RANK * stem->folded_count * sizeof(float);
 }
 
 static void pad_vector(const struct stem *self, const float *vector, char *out)
@@ -143,7 +142,7 @@ static void fold_band(const struct stem *self, const char *vectors, int y, int r
 }
 
 void stem_run(const struct stem *stem, const struct field *field, float *output,
-              struct moments moments, char *scratch)
+              struct moments moments, struct pool *pool, char *scratch)
 {
     const int side = stem->layer->side, channels = stem->layer->channels;
     const int size = number_size(stem->filters.number);
@@ -163,17 +162,22 @@ void stem_run(const struct stem *stem, const struct field *field, float *output,
                               .step = 1.0F / stem->filters.limit,
                               .width = stem->width,
                               .out_stride = channels};
-    for (int top = 0; top < side; top += BAND) {
-        const int rows = side - top < BAND ? side - top : BAND;
+    const int kept_rows = pool ? STEM_BAND + 1 : side;
+    for (int top = 0; top < side; top += STEM_BAND) {
+        const int rows = side - top < STEM_BAND ? side - top : STEM_BAND;
         for (int c = 0; c < channels; c += stem->width) {
             fold_band(stem, scratch, top, rows, c, (float *)folded);
             product.steps = stem->steps + c;
             product.moments = (struct moments){moments.sums + c, moments.squares + c};
             for (int y = 0; y < rows; y++) {
                 product.panel = folded + y * RANK * stem->folded_count * size;
-                product.out = output + (size_t)(top + y) * side * channels + c;
+                product.out = output + (size_t)((top + y) % kept_rows) * side * channels + c;
                 stem->kernels->multiply(&product);
             }
+        }
+        if (pool) {
+            pool->kept_rows = kept_rows;
+            stem->kernels->max_pool(pool, top, top + rows);
         }
     }
 }

@@ -14,6 +14,8 @@
 #include "nn/kernels/kernels.h"
 #include "signal/field.h"
 
+enum { STEM_BAND = 6 }; /* rows of the output that are made together; even, for a pool */
+
 struct stem;
 
 /* `filters` is [channels][kernel][kernel], `number` floats or words. Keeps the first two. */
@@ -23,6 +25,9 @@ void stem_destroy(struct stem *stem);
 
 size_t stem_scratch_bytes(const struct stem *stem);
 
-/* Adds the output's sums to `moments`. */
+/*
+ * Adds the output's sums to `moments`. Given a pool of the output, it pools rows as it makes them,
+ * and `output` holds only the last STEM_BAND + 1 of them, which stay in the cache.
+ */
 void stem_run(const struct stem *stem, const struct field *field, float *output,
-              struct moments moments, char *scratch);
+              struct moments moments, struct pool *pool, char *scratch);

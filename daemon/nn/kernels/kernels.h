@@ -42,8 +42,9 @@ struct product {
     int width;         /* `widest_panel`, or less by halves down to 16 */
     const float *steps, *totals;
 
-    float *out;
+    void *out;
     size_t out_stride;
+    bool halves;            /* `out` takes 16-bit floats, and not 32-bit ones; only with bytes */
     struct moments moments; /* of the outputs; NULL for none */
 };
 
@@ -63,6 +64,14 @@ struct tiles {
     size_t point_stride; /* items from one point to the next, in [point][tile][channel] */
 };
 
+/* The products of a run of tiles, for `width` channels: floats, or halves that count `unit`s. */
+struct tile_products {
+    const void *items;
+    int width;
+    bool halves;
+    float unit;
+};
+
 /* A byte b stands for (b - zero) * step. */
 struct byte_scale {
     float step, zero;
@@ -74,6 +83,17 @@ struct affine {
     const float *means, *sharpness; /* SimAM: y *= sigmoid((y - mean)^2 * sharpness + 0.5) */
     const float *residual;
     bool relu;
+};
+
+/*
+ * A max pool, 3x3 with stride 2 and padding 1, done before the norm that it follows: a channel
+ * that the norm will turn over keeps its least value.
+ */
+struct pool {
+    const float *map; /* row y is at y % kept_rows */
+    int side, channels, kept_rows;
+    const float *signs; /* the norm's weights; need not be aligned */
+    float *out;
 };
 
 struct kernels {
@@ -93,17 +113,15 @@ struct kernels {
     void (*transform_tiles)(const int16_t *padded, const struct tiles *tiles, int16_t *points);
     /* `count` is a multiple of 64. May work in place. Only where `has_bytes`. */
     struct byte_scale (*narrow)(const int16_t *words, size_t count, uint8_t *bytes);
-    /* Writes `width` channels of the map from as many channels of points. */
-    void (*restore_tiles)(const float *points, const struct tiles *tiles, int width, float *map,
-                          struct moments moments);
+    void (*restore_tiles)(const struct tile_products *products, const struct tiles *tiles,
+                          float *map, struct moments moments);
 
     void (*measure)(const float *map, int pixels, int channels, struct moments moments);
-    /* Both return the greatest value written, or 0. The first may work in place. */
+    /* Returns the greatest value written, or 0. May work in place. */
     float (*apply)(const float *map, int pixels, int channels, const struct affine *affine,
                    float *out);
-    /* Scale, shift and ReLU, then 3x3 with stride 2 and padding 1. */
-    float (*max_pool)(const float *map, int side, int channels, const struct affine *affine,
-                      float *out);
+    /* Writes the outputs centred on the map's rows from `first`, which is even, up to `end`. */
+    void (*max_pool)(const struct pool *pool, int first, int end);
     void (*average_pool)(const float *map, int side, int channels, float *out);
 };
 

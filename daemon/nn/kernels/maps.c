@@ -73,37 +73,36 @@ float KERNEL(apply)(const float *map, int pixels, int channels, const struct aff
     return apply_steps(map, pixels, channels, *affine, false, false, out);
 }
 
-INLINE floats greatest_of_three(const float *middle, ptrdiff_t before, ptrdiff_t after,
-                                floats scale)
+INLINE floats greatest_of_three(const float *const rows[3], size_t at, ints signs)
 {
-    return greater(greater(FLOATS(middle - before) * scale, FLOATS(middle + after) * scale),
-                   FLOATS(middle) * scale);
+    floats turned[3];
+    for_unrolled (int i = 0; i < 3; i++)
+        turned[i] = (floats)((ints)FLOATS(rows[i] + at) ^ signs);
+    return greater(greater(turned[0], turned[2]), turned[1]);
 }
 
 /* At an edge the middle stands in for the missing neighbour, which leaves the maximum as it is. */
-float KERNEL(max_pool)(const float *map, int side, int channels, const struct affine *affine,
-                       float *out)
+void KERNEL(max_pool)(const struct pool *pool, int first, int end)
 {
-    const float *const scales = affine->scales, *const shifts = affine->shifts;
-    const ptrdiff_t line = (ptrdiff_t)side * channels;
-    floats peak = {0};
-    for (int y = 0; y < side; y += 2) {
-        const ptrdiff_t up = y > 0 ? line : 0, down = y + 1 < side ? line : 0;
-        for (int x = 0; x < side; x += 2) {
-            const ptrdiff_t left = x > 0 ? channels : 0, right = x + 1 < side ? channels : 0;
-            const float *in = map + y * line + (ptrdiff_t)x * channels;
-            for (int c = 0; c < channels; c += LANES, out += LANES) {
-                floats scale = FLOATS(scales + c);
-                floats most = greater(greater(greatest_of_three(in + c - up, left, right, scale),
-                                              greatest_of_three(in + c + down, left, right, scale)),
-                                      greatest_of_three(in + c, left, right, scale));
-                most = greater(splat(0), most + FLOATS(shifts + c));
-                peak = greater(peak, most);
-                FLOATS(out) = most;
+    const size_t pixel = pool->channels, line = pool->side * pixel;
+    for (int y = first; y < end; y += 2) {
+        const float *const rows[3] = {pool->map + (y - (y > 0)) % pool->kept_rows * line,
+                                      pool->map + y % pool->kept_rows * line,
+                                      pool->map +
+                                          (y + (y + 1 < pool->side)) % pool->kept_rows * line};
+        for (size_t c = 0; c < pixel; c += LANES) {
+            float *out = pool->out + (size_t)(y / 2) * ((pool->side + 1) / 2) * pixel + c;
+            ints signs;
+            memcpy(&signs, pool->signs + c, sizeof signs);
+            signs &= INT32_MIN;
+            floats edge = greatest_of_three(rows, c, signs);
+            for (size_t at = c; at < line; at += 2 * pixel, out += pixel) {
+                floats most = greater(edge, greatest_of_three(rows, at, signs));
+                edge = greatest_of_three(rows, at + pixel < line ? at + pixel : at, signs);
+                FLOATS(out) = (floats)((ints)greater(edge, most) ^ signs);
             }
         }
     }
-    return greatest_lane(peak);
 }
 
 void KERNEL(average_pool)(const float *map, int side, int channels, float *out)

@@ -17,12 +17,12 @@ struct lookahead {
     size_t step;
 };
 
-INLINE void store_block(const struct product *product, enum number number, int height, int vectors,
-                        int first, int rows, floats sums[NARROW_ROWS][MOST_VECTORS])
+INLINE void store_block(const struct product *product, enum number number, bool halves, int height,
+                        int vectors, int first, int rows, floats sums[NARROW_ROWS][MOST_VECTORS])
 {
     const struct moments moments = product->moments;
     const size_t stride = product->out_stride;
-    float *const out = product->out + first * stride;
+    void *const out = product->out;
     const float *const steps = product->steps, *const totals = product->totals;
     const float step = product->step, zero = product->zero;
     for_unrolled (int v = 0; v < vectors; v++) {
@@ -37,7 +37,7 @@ INLINE void store_block(const struct product *product, enum number number, int h
             else
                 values[r] = __builtin_convertvector((ints)sums[r][v], floats) * scale - shift;
             if (r < rows)
-                FLOATS(out + r * stride + v * LANES) = values[r];
+                store_item(out, (first + r) * stride + v * LANES, halves, values[r]);
             else
                 values[r] = splat(0);
         }
@@ -88,7 +88,10 @@ INLINE void multiply_block(const struct product *product, enum number number, in
     for_unrolled (int r = 0; r < height; r++)
         for_unrolled (int v = 0; v < vectors; v++)
             sums[r][v] = settle(sums[r][v]);
-    store_block(product, number, height, vectors, first, rows, sums);
+    if (number == NUMBER_BYTE && product->halves)
+        store_block(product, number, true, height, vectors, first, rows, sums);
+    else
+        store_block(product, number, false, height, vectors, first, rows, sums);
 }
 
 /* The next panel's scales are a few lines, but each would stop the first block that stores. */

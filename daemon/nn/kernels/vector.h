@@ -86,6 +86,27 @@ INLINE void store_as_words(int16_t *out, ints values)
 #endif
 }
 
+/* Item `at` of an array of floats or, where the kernels have bytes, of 16-bit floats. */
+INLINE floats load_item(const void *items, size_t at, __attribute__((unused)) bool halves)
+{
+#ifdef KERNELS_AVX512
+    if (halves)
+        return _mm512_cvtph_ps(*(const __m256i *)((const uint16_t *)items + at));
+#endif
+    return FLOATS((const float *)items + at);
+}
+
+INLINE void store_item(void *items, size_t at, __attribute__((unused)) bool halves, floats values)
+{
+#ifdef KERNELS_AVX512
+    if (halves) {
+        *(__m256i *)((uint16_t *)items + at) = _mm512_cvtps_ph(values, _MM_FROUND_TO_NEAREST_INT);
+        return;
+    }
+#endif
+    FLOATS((float *)items + at) = values;
+}
+
 /*
  * Adds to each lane of `sum` the dot product of that lane's quads in `row` and `column`. For words
  * and bytes its bits are integers. Given casts and intrinsics, GCC 12 spills the sums at each step.

@@ -70,14 +70,15 @@ struct byte_scale KERNEL(narrow)(const int16_t *values, size_t count, uint8_t *b
 }
 #endif
 
-INLINE void restore_tile(const float *in, size_t stride, floats out[2][2])
+INLINE void restore_tile(const void *items, size_t at, size_t stride, bool halves, floats out[2][2])
 {
     floats half[4][2];
     for_unrolled (int i = 0; i < 4; i++) {
-        const float *row = in + 4 * i * stride;
-        floats b = FLOATS(row + stride), c = FLOATS(row + 2 * stride);
-        half[i][0] = FLOATS(row) + b + c;
-        half[i][1] = b - c - FLOATS(row + 3 * stride);
+        floats row[4];
+        for_unrolled (int j = 0; j < 4; j++)
+            row[j] = load_item(items, at + (4 * i + j) * stride, halves);
+        half[i][0] = row[0] + row[1] + row[2];
+        half[i][1] = row[1] - row[2] - row[3];
     }
     for_unrolled (int j = 0; j < 2; j++) {
         out[0][j] = half[0][j] + half[1][j] + half[2][j];
@@ -85,23 +86,25 @@ INLINE void restore_tile(const float *in, size_t stride, floats out[2][2])
     }
 }
 
-void KERNEL(restore_tiles)(const float *points, const struct tiles *tiles, int width, float *map,
-                           struct moments moments)
+INLINE void restore_run(struct tile_products products, struct tiles run, bool halves, float *map,
+                        struct moments moments)
 {
-    const struct tiles run = *tiles;
     const size_t pixel = run.channels, line = run.side * pixel;
     int y = run.first / run.across * 2, x = run.first % run.across * 2;
-    for (int tile = 0; tile < run.count; tile++, points += width) {
+    for (int tile = 0; tile < run.count; tile++) {
         /* The last tiles of an odd side hang over the edge. */
         const int rows = run.side - y, columns = run.side - x;
         float *corner = map + y * line + x * pixel;
-        for (int c = 0; c < width; c += LANES) {
+        for (int c = 0; c < products.width; c += LANES) {
             floats out[2][2], sum = {0}, squares = {0};
-            restore_tile(points + c, run.point_stride, out);
+            restore_tile(products.items, (size_t)tile * products.width + c, run.point_stride,
+                         halves, out);
             for_unrolled (int i = 0; i < 2; i++) {
                 for_unrolled (int j = 0; j < 2; j++) {
                     if ((i && rows < 2) || (j && columns < 2))
                         continue;
+                    if (halves)
+                        out[i][j] *= products.unit;
                     FLOATS(corner + i * line + j * pixel + c) = out[i][j];
                     sum += out[i][j];
                     squares += out[i][j] * out[i][j];
@@ -113,4 +116,16 @@ void KERNEL(restore_tiles)(const float *points, const struct tiles *tiles, int w
         if ((x += 2) >= run.side)
             x = 0, y += 2;
     }
+}
+
+void KERNEL(restore_tiles)(const struct tile_products *products, const struct tiles *tiles,
+                           float *map, struct moments moments)
+{
+#ifdef KERNELS_AVX512
+    if (products->halves) {
+        restore_run(*products, *tiles, true, map, moments);
+        return;
+    }
+#endif
+    restore_run(*products, *tiles, false, map, moments);
 }

@@ -16,7 +16,7 @@ static const double tolerances[] = {
 struct trial {
     const struct kernels *kernels;
     struct random random;
-    void *blocks[16];
+    void *blocks[32];
     int block_count;
 };
 
@@ -139,7 +139,10 @@ static void compare_convolution(struct trial *trial, struct layer layer, bool ex
     const float *input =
         draw(trial, (size_t)layer.input_side * layer.input_side * layer.input_channels,
              extreme ? peak : 0, peak);
-    const float *filters = draw(trial, filter_count(&layer), extreme ? 1 : -1, 1);
+    /* A norm follows, so filters may have any size, and pruning leaves some at zero. */
+    const double size = ldexp(1, 13 * between(trial, -2, 2));
+    float *filters = draw(trial, filter_count(&layer), extreme ? size : -size, size);
+    memset(filters, 0, filter_count(&layer) / layer.channels * sizeof *filters);
     const float *expected = convolve_plainly(trial, &layer, input, filters);
     const enum number last = trial->kernels->has_bytes ? NUMBER_BYTE : NUMBER_WORD;
     for (enum number number = NUMBER_FLOAT; number <= last; number++) {
@@ -194,6 +197,38 @@ static void check_greatest_sums(struct trial *trial)
                         true);
 }
 
+static size_t pooled_count(int side, int channels)
+{
+    return (size_t)((side + 1) / 2) * ((side + 1) / 2) * channels;
+}
+
+static struct pool draw_pool(struct trial *trial, const float *map, int side, int channels)
+{
+    return (struct pool){.map = map,
+                         .side = side,
+                         .channels = channels,
+                         .kept_rows = side,
+                         .signs = draw(trial, channels + 1, -2, 2) + 1,
+                         .out = draw(trial, pooled_count(side, channels), -1, 1)};
+}
+
+static void assert_pooled(struct trial *trial, struct pool pool, const float *map)
+{
+    const int side = pool.side, channels = pool.channels, half = (side + 1) / 2;
+    float *expected = zeros(trial, pooled_count(side, channels));
+    for (int i = 0; i < half * half * channels; i++) {
+        const int c = i % channels, pixel = i / channels;
+        expected[i] = NAN;
+        for (int tap = 0; tap < 9; tap++) {
+            const int y = pixel / half * 2 + tap / 3 - 1, x = pixel % half * 2 + tap % 3 - 1;
+            if (y >= 0 && x >= 0 && y < side && x < side)
+                expected[i] = (pool.signs[c] < 0 ? fminf : fmaxf)(
+                    expected[i], map[(y * side + x) * channels + c]);
+        }
+    }
+    assert_near(pool.out, expected, pooled_count(side, channels), 0);
+}
+
 static void compare_stem(struct trial *trial, struct layer layer, double least)
 {
     find_side(&layer);
@@ -210,9 +245,17 @@ static void compare_stem(struct trial *trial, struct layer layer, double least)
         struct stem *stem = stem_create(trial->kernels, &layer, filters, number);
         float *output = draw(trial, output_count(&layer), -1, 1);
         struct moments moments = {zeros(trial, layer.channels), zeros(trial, layer.channels)};
-        stem_run(stem, &field, output, moments, dirty(trial, stem_scratch_bytes(stem)));
-        stem_destroy(stem);
+        char *scratch = dirty(trial, stem_scratch_bytes(stem));
+        stem_run(stem, &field, output, moments, NULL, scratch);
         assert_near(output, expected, output_count(&layer), tolerances[number]);
+        assert_moments(moments, output, layer.side * layer.side, layer.channels);
+
+        float *rows = zeros(trial, (size_t)(STEM_BAND + 1) * layer.side * layer.channels);
+        struct pool pool = draw_pool(trial, rows, layer.side, layer.channels);
+        moments = (struct moments){zeros(trial, layer.channels), zeros(trial, layer.channels)};
+        stem_run(stem, &field, rows, moments, &pool, scratch);
+        stem_destroy(stem);
+        assert_pooled(trial, pool, output);
         assert_moments(moments, output, layer.side * layer.side, layer.channels);
     }
 }
@@ -285,24 +328,10 @@ static void check_apply(struct trial *trial)
 static void check_max_pool(struct trial *trial)
 {
     const int side = between(trial, 1, 9), channels = 16 * between(trial, 1, 3);
-    const int half = (side + 1) / 2, count = half * half * channels;
-    struct affine affine = {.scales = draw(trial, channels, -2, 2),
-                            .shifts = draw(trial, channels, -1, 1)};
     const float *map = draw(trial, (size_t)side * side * channels, -3, 3);
-    float *expected = zeros(trial, count), *actual = zeros(trial, count);
-    for (int i = 0; i < count; i++) {
-        const int c = i % channels;
-        for (int tap = 0; tap < 9; tap++) {
-            int y = i / channels / half * 2 + tap / 3 - 1,
-                x = i / channels % half * 2 + tap % 3 - 1;
-            if (y >= 0 && x >= 0 && y < side && x < side)
-                expected[i] =
-                    fmaxf(expected[i],
-                          map[(y * side + x) * channels + c] * affine.scales[c] + affine.shifts[c]);
-        }
-    }
-    assert_peak(trial->kernels->max_pool(map, side, channels, &affine, actual), actual, count);
-    assert_near(actual, expected, count, tolerances[NUMBER_FLOAT]);
+    const struct pool pool = draw_pool(trial, map, side, channels);
+    trial->kernels->max_pool(&pool, 0, side);
+    assert_pooled(trial, pool, map);
 }
 
 static void check_average_pool(struct trial *trial)
@@ -324,7 +353,7 @@ static void convolutions_match_the_plain_loop(void **state)
 {
     (void)state;
     repeat(check_convolution, 40);
-    repeat(check_many_tiles, 1);
+    repeat(check_many_tiles, 4);
 }
 
 static void integer_sums_cannot_overflow(void **state)
