@@ -1,8 +1,8 @@
 """Times bearingd's classifier beside OpenVINO and ONNX Runtime, on the same weights and threads.
 
 Every setting of each peer is tried briefly. The quickest then take turns with bearingd, round by
-round, and each figure is the median round. bearingd's time runs from samples to label; a peer is
-handed a ready image.
+round. A time is the median round's, and a ratio the median of each round's own, since a machine's
+speed drifts. bearingd's time runs from samples to label; a peer is handed a ready image.
 """
 import argparse
 import json
@@ -49,11 +49,12 @@ def parse_arguments() -> argparse.Namespace:
                         help="a shipped model, a file, or a preset to run with random weights "
                              "(default: cwru and cwru-idarn34)")
     parser.add_argument("--isa", choices=["best", "avx2"], default="best",
-                        help="hold bearingd and OpenVINO to AVX2; ONNX Runtime has no such switch")
+                        help="hold bearingd and OpenVINO to AVX2, and leave out ONNX Runtime, "
+                             "which has no such switch")
     parser.add_argument("--threads", type=int, default=1, help="each with a session of its own")
     parser.add_argument("--batches", type=int, nargs="+", default=[1, 8],
                         help="batch sizes for the peers (default: 1 and 8); bearingd's is 1")
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=41)
     parser.add_argument("--seconds", type=float, default=0.3, help="of one turn in one round")
     parser.add_argument("--manifest", help="recordings for bearingd to classify")
     parser.add_argument("--where", help="use only the manifest's rows with COLUMN=VALUE")
@@ -107,7 +108,8 @@ def time_sessions(sessions: list[peers.Session], batch: int, seconds: float) -> 
 def settings(files: dict[str, Path], images: peers.Array,
              isa: str) -> Iterator[tuple[str, str, Callable[[], peers.Session]]]:
     for name, file in files.items():
-        yield "ONNX Runtime", name, partial(peers.OnnxRuntime, file, images)
+        if isa == "best":
+            yield "ONNX Runtime", name, partial(peers.OnnxRuntime, file, images)
         for hint in ("f32", "bf16") if isa == "best" else ("f32",):
             yield "OpenVINO", f"{name}, hint {hint}", partial(peers.OpenVino, file, images, hint)
 
@@ -149,7 +151,7 @@ def report(name: str, entries: list[Entry], arguments: argparse.Namespace) -> No
         print(f"{name}: {arguments.threads} thread(s), instruction set {arguments.isa}\n"
               f"  {'runtime':14}{'batch':>5}{'ms/window':>11}{'rounds':>18}{'ratio':>8}  setting")
     for entry in entries:
-        ratio = entry.ms / entries[0].ms
+        ratio = statistics.median(np.divide(entry.rounds_ms, entries[0].rounds_ms).tolist())
         if arguments.json:
             print(json.dumps({"model": name, "runtime": entry.runtime, "setting": entry.setting,
                               "batch": entry.batch, "ms_per_window": entry.ms, "ratio": ratio}))
