@@ -1,5 +1,11 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(bearingd VERSION 0.1.0 DESCRIPTION "Real-time bearing condition monitoring" LANGUAGES C)
+
+if(NOT (CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 16) AND
+   NOT (CMAKE_C_COMPILER_ID STREQUAL Clang AND CMAKE_C_COMPILER_VERSION VERSION_GREATER_EQUAL 22))
+    message(FATAL_ERROR "bearingd needs GCC 16 or Clang 22, and ${CMAKE_C_COMPILER} is version "
+        "${CMAKE_C_COMPILER_VERSION}. Remove ${PROJECT_BINARY_DIR}, and name a newer one in CC.")
+endif()
 
 include(GNUInstallDirs)
 include(CTest)
@@ -12,7 +18,8 @@ endif()
 set(BEARINGD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 option(BEARINGD_WERROR "Treat compiler warnings as errors" OFF)
 
-set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD 23)
+set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_FLAGS_RELEASE "-O2")
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)

@@ -25,9 +25,8 @@ static bool check(const char *path, struct bd_error *error)
     return good;
 }
 
-static enum exit_code run(const void *given, char *const *operands, struct bd_error *error)
+static enum exit_code run(const void *given, char *const *, struct bd_error *error)
 {
-    (void)operands;
     const struct options *options = given;
     return (options->check ? check : service_run)(options->config, error) ? EXIT_DONE : EXIT_FAILED;
 }
@@ -46,5 +45,5 @@ static const struct command bearingd = {
 
 int main(int argc, char **argv)
 {
-    return (int)command_main(&bearingd, NULL, argc, argv);
+    return (int)command_main(&bearingd, nullptr, argc, argv);
 }

@@ -30,9 +30,9 @@ char *clock_format(int64_t utc_us, char text[CLOCK_TEXT_SIZE])
 
 bool clock_parse(const char *text, int64_t *utc_us)
 {
-    struct tm date = {0};
-    const char *fraction = text ? strptime(text, "%Y-%m-%dT%H:%M:%S.", &date) : NULL;
+    struct tm date = {};
+    const char *fraction = text ? strptime(text, "%Y-%m-%dT%H:%M:%S.", &date) : nullptr;
     if (fraction)
-        *utc_us = (int64_t)timegm(&date) * 1000000 + strtol(fraction, NULL, 10) % 1000000;
+        *utc_us = (int64_t)timegm(&date) * 1000000 + strtol(fraction, nullptr, 10) % 1000000;
     return fraction;
 }

@@ -5,8 +5,7 @@
 
 /* Puts the place in front of an error: "plant.yaml:12" and "no such key" give "plant.yaml:12: no
  * such key". */
-__attribute__((format(printf, 2, 3))) void error_prefix(struct bd_error *error, const char *format,
-                                                        ...);
+[[gnu::format(printf, 2, 3)]] void error_prefix(struct bd_error *error, const char *format, ...);
 
 /* Prefixes and yields false, as `bd_fail` does. */
 #define error_within(...) (error_prefix(__VA_ARGS__), false)

@@ -5,7 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
-const char *const fault_names[FAULT_COUNT + 1] = {"normal", "inner", "outer", "ball", "cage", NULL};
+const char *const fault_names[FAULT_COUNT + 1] = {"normal", "inner", "outer",
+                                                  "ball",   "cage",  nullptr};
 
 static bool is_word(const char *word, size_t length, const char *name)
 {

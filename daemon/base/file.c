@@ -16,19 +16,19 @@ char *file_read(const char *path, size_t limit, size_t *size, struct bd_error *e
     FILE *file = fopen(path, "rbe");
     if (!file) {
         bd_explain(error, "cannot read %s: %s", path, strerror(errno));
-        return NULL;
+        return nullptr;
     }
-    struct stat status = {0};
+    struct stat status = {};
     fstat(fileno(file), &status);
     bool too_large = (size_t)status.st_size > limit;
-    char *data = NULL;
+    char *data = nullptr;
     size_t length = 0;
-    /* A pipe states no size, so the buffer grows until a read falls short. */
+    /* A pipe states no size, so the buffer grows until the end. */
     for (size_t room = (size_t)status.st_size + 1; !too_large; room *= 2) {
         data = memory_resize(data, room, 1);
         length += fread(data + length, 1, room - length, file);
         too_large = length > limit;
-        if (length < room)
+        if (feof(file) || ferror(file))
             break;
     }
     if (too_large || ferror(file)) {
@@ -37,7 +37,7 @@ char *file_read(const char *path, size_t limit, size_t *size, struct bd_error *e
         else
             bd_explain(error, "cannot read %s: %s", path, strerror(errno));
         free(data);
-        data = NULL;
+        data = nullptr;
     } else {
         data[length] = '\0';
         if (size)
@@ -109,9 +109,9 @@ char *file_shipped(const char *name)
 
 char *file_read_line(const char *path, struct bd_error *error)
 {
-    char *text = file_read(path, 4096, NULL, error);
+    char *text = file_read(path, 4096, nullptr, error);
     if (!text)
-        return NULL;
+        return nullptr;
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         memmove(text, text + 3, strlen(text) - 2);
     text[strcspn(text, "\r\n")] = '\0';

@@ -3,7 +3,8 @@
 
 #include <bearingd/plugin.h>
 
-/* Reads a file of at most `limit` bytes and adds a NUL. The caller frees it. `size` may be NULL. */
+/* Reads a file of at most `limit` bytes and adds a NUL. The caller frees it. `size` may be nullptr.
+ */
 char *file_read(const char *path, size_t limit, size_t *size, struct bd_error *error);
 
 /* Replaces a file durably: after a crash it holds all of the old content or all of the new. */

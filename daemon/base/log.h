@@ -6,4 +6,4 @@
 /* Drops every line from now on. */
 void log_silence(void);
 
-__attribute__((format(printf, 2, 3))) void log_line(enum bd_level level, const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void log_line(enum bd_level level, const char *format, ...);

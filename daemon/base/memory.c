@@ -1,13 +1,14 @@
 #include "base/memory.h"
 
 #include <stdarg.h>
+#include <stdckdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { CACHE_LINE = 64 };
 
-_Noreturn static void out_of_memory(void)
+[[noreturn]] static void out_of_memory(void)
 {
     fputs("out of memory\n", stderr);
     abort();
@@ -16,9 +17,8 @@ _Noreturn static void out_of_memory(void)
 void *memory_new(size_t count, size_t size)
 {
     size_t bytes = 0;
-    void *memory = NULL;
-    if (__builtin_mul_overflow(count, size, &bytes) ||
-        posix_memalign(&memory, CACHE_LINE, bytes ? bytes : 1))
+    void *memory = nullptr;
+    if (ckd_mul(&bytes, count, size) || posix_memalign(&memory, CACHE_LINE, bytes ? bytes : 1))
         out_of_memory();
     return memset(memory, 0, bytes);
 }
@@ -33,7 +33,7 @@ void *memory_resize(void *memory, size_t count, size_t size)
 
 char *memory_format(const char *format, ...)
 {
-    char *text = NULL;
+    char *text = nullptr;
     va_list arguments;
     va_start(arguments, format);
     int length = vasprintf(&text, format, arguments);

@@ -10,10 +10,10 @@
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Zeroed and aligned to a cache line. Release it with free(). */
-__attribute__((malloc, returns_nonnull)) void *memory_new(size_t count, size_t size);
+[[gnu::malloc, gnu::returns_nonnull]] void *memory_new(size_t count, size_t size);
 
 /* As reallocarray(): the new part is not zeroed, and the alignment is malloc's. */
-__attribute__((returns_nonnull)) void *memory_resize(void *memory, size_t count, size_t size);
+[[gnu::returns_nonnull]] void *memory_resize(void *memory, size_t count, size_t size);
 
 /* As asprintf(). Release it with free(). */
-__attribute__((format(printf, 1, 2), returns_nonnull)) char *memory_format(const char *format, ...);
+[[gnu::format(printf, 1, 2), gnu::returns_nonnull]] char *memory_format(const char *format, ...);

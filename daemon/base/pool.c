@@ -28,5 +28,5 @@ void pool_release(struct pool *pool)
     for (size_t i = 0; i < pool->count; i++)
         free(pool->items[i]);
     free(pool->items);
-    *pool = (struct pool){0};
+    *pool = (struct pool){};
 }

@@ -13,8 +13,7 @@ struct problem {
 };
 
 /* `part` names what can fail, such as "sink sqlite". */
-__attribute__((format(printf, 2, 3))) void problem_init(struct problem *problem, const char *part,
-                                                        ...);
+[[gnu::format(printf, 2, 3)]] void problem_init(struct problem *problem, const char *part, ...);
 
 void problem_set(struct problem *problem, const char *cause);
 

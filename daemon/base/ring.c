@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 
-#include <stdalign.h>
 #include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -27,7 +26,7 @@ struct ring *ring_create(size_t capacity)
 {
     struct ring *ring = memory_new(1, sizeof *ring);
     ring->capacity = capacity;
-    ring->bytes = memory_resize(NULL, capacity, 1); /* untouched, so not yet resident */
+    ring->bytes = memory_resize(nullptr, capacity, 1); /* untouched, so not yet resident */
     return ring;
 }
 
@@ -63,7 +62,7 @@ void *ring_reserve(struct ring *ring, size_t size)
     if (start % ring->capacity + span > ring->capacity)
         start = next_lap(ring, start);
     if (start + span - read > ring->capacity || span > ring->capacity)
-        return NULL;
+        return nullptr;
     header_at(ring, end_of_last)->span = 0;
     header_at(ring, start)->span = span;
     ring->reserved = start + span;
@@ -86,7 +85,7 @@ size_t ring_used(const struct ring *ring)
 const void *ring_peek(struct ring *ring)
 {
     if (ring_used(ring) == 0)
-        return NULL;
+        return nullptr;
     if (header_at(ring, ring->read)->span == 0)
         ring->read = next_lap(ring, ring->read);
     return header_at(ring, ring->read) + 1;

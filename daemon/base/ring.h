@@ -14,11 +14,11 @@ struct ring;
 struct ring *ring_create(size_t capacity);
 void ring_destroy(struct ring *ring);
 
-/* Writer: room for a record, aligned for any type, or NULL if full. Then `ring_commit`. */
+/* Writer: room for a record, aligned for any type, or nullptr if full. Then `ring_commit`. */
 void *ring_reserve(struct ring *ring, size_t size);
 void ring_commit(struct ring *ring);
 
-/* Reader: the oldest record, or NULL if empty. It stays until `ring_release`. */
+/* Reader: the oldest record, or nullptr if empty. It stays until `ring_release`. */
 const void *ring_peek(struct ring *ring);
 void ring_release(struct ring *ring);
 

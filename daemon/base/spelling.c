@@ -11,7 +11,7 @@ enum { LONGEST_COMPARED = 64 };
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t columns = strnlen(b, LONGEST_COMPARED);
-    size_t row[LONGEST_COMPARED + 1] = {0};
+    size_t row[LONGEST_COMPARED + 1] = {};
     for (size_t j = 0; j <= columns; j++)
         row[j] = j;
     for (size_t i = 0; i < LONGEST_COMPARED && a[i]; i++) {

@@ -32,7 +32,7 @@ void thread_start(struct thread *thread, const char *name, void *(*run)(void *),
 {
     thread->stopping = false;
     thread->beat_s = clock_monotonic_s();
-    int failure = pthread_create(&thread->id, NULL, run, argument);
+    int failure = pthread_create(&thread->id, nullptr, run, argument);
     if (failure) {
         /* As with memory: the machine is out, and a restart is the only cure. */
         fprintf(stderr, "cannot start a thread: %s\n", strerror(failure));
@@ -59,6 +59,6 @@ void thread_stop(struct thread *thread, struct bell *bell)
         return;
     thread->stopping = true;
     bell_ring(bell, 1);
-    pthread_join(thread->id, NULL);
+    pthread_join(thread->id, nullptr);
     thread->started = false;
 }

@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 /* Wakes sleeping threads without ever making the ringer wait. A ring that comes early is kept. */
 struct bell {

@@ -74,8 +74,8 @@ static bool read_row(const struct table *table, const char *path, size_t row,
     static const char *const ORDERS[] = {"bpfo", "bpfi", "bsf", "ftf"};
     static const char *const SIZES[] = {"elements", "element_diameter", "pitch_diameter",
                                         "contact_angle_deg"};
-    static const char *const ANGLES[] = {"contact angle", "angle", NULL};
-    double numbers[4] = {0};
+    static const char *const ANGLES[] = {"contact angle", "angle", nullptr};
+    double numbers[4] = {};
     bool by_orders = *table_text(table, row, "bpfo"), made = false;
     if ((!by_orders && !table_check_name(table, SIZES[3], ANGLES, error)) ||
         !read_numbers(table, row, by_orders ? ORDERS : SIZES, numbers, error))
@@ -124,7 +124,7 @@ static bool search_table(const struct table *table, const char *path, const char
 static bool search_file(const char *path, const char *bearing, struct geometry *geometry,
                         struct bd_error *error)
 {
-    struct table *table = table_read(path, (const char *const[]){"name", NULL}, error);
+    struct table *table = table_read(path, (const char *const[]){"name", nullptr}, error);
     bool read = table && search_table(table, path, bearing, geometry, error);
     table_free(table);
     return read;
@@ -154,10 +154,10 @@ static bool find_named(const struct monitor_settings *settings, struct geometry 
 bool catalogue_geometry(const struct monitor_settings *settings, struct geometry *geometry,
                         struct bd_error *error)
 {
-    *geometry = (struct geometry){0};
+    *geometry = (struct geometry){};
     const struct dimensions *sizes = &settings->dimensions;
     bool sized = sizes->elements || sizes->element_diameter > 0 || sizes->pitch_diameter > 0;
-    if ((settings->bearing != NULL) + (settings->defects.count > 0) + sized > 1)
+    if ((settings->bearing != nullptr) + (settings->defects.count > 0) + sized > 1)
         return bd_fail(error, "give only one of bearing, defects and dimensions");
     if (settings->bearing)
         return find_named(settings, geometry, error);

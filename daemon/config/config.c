@@ -46,7 +46,7 @@ static const struct bd_setting point_keys[] = {
 };
 
 /* The keys of the lanes after the first. */
-static const char *const lane_keys[LANES] = {"tachometer", "run_signal", NULL};
+static const char *const lane_keys[LANES] = {"tachometer", "run_signal", nullptr};
 
 struct config *config_create(void)
 {
@@ -108,12 +108,12 @@ static void *new_settings(struct slots *slots, const struct bd_setting *table, s
 static bool read_lane(struct document *document, const yaml_node_t *node,
                       const struct bd_source_ops *ops, const char *key, const void **channel)
 {
-    struct slots slots = {0};
+    struct slots slots = {};
     void *settings =
         new_settings(&slots, ops->channel_settings, ops->channel_settings_size, document->pool);
     *channel = settings;
     if (!document_text(node))
-        return document_read(document, node, &slots, (const char *[]){NULL}, key);
+        return document_read(document, node, &slots, (const char *[]){nullptr}, key);
     json_auto_t *keys = json_pack("{ss?}", "channel", document_text(node));
     return settings_from_json(ops->channel_settings, settings, keys, document->pool,
                               document->error) ||
@@ -142,7 +142,7 @@ static bool check_name_is_new(const struct config *config, const struct point_co
 static bool read_point(struct document *document, const yaml_node_t *node, struct config *config,
                        const struct bd_source_ops *ops, struct point_config *point)
 {
-    struct slots slots = {0};
+    struct slots slots = {};
     point->place = document_place(document, node);
     setting_defaults(point_keys, point, document->pool);
     slots_add(&slots, point_keys, point);
@@ -177,13 +177,13 @@ static bool read_plugin(struct document *document, const yaml_node_t *node, bool
         plugin_load(strchr(name, '/') ? document_path(document, name) : name, document->error);
     if (!part->plugin)
         return document_blame(document, node);
-    if (is_source != (part->plugin->source != NULL))
+    if (is_source != (part->plugin->source != nullptr))
         return bd_fail(document->error, "%s: the plugin %s is not a %s", part->place, name, kind);
 
-    struct slots slots = {0};
+    struct slots slots = {};
     part->settings =
         new_settings(&slots, part->plugin->settings, part->plugin->settings_size, document->pool);
-    const char *others[] = {"plugin", is_source ? "points" : NULL, NULL};
+    const char *others[] = {"plugin", is_source ? "points" : nullptr, nullptr};
     const char *what = pool_keep(document->pool, memory_format("the %s %s", name, kind));
     if (!document_read(document, node, &slots, others, what))
         return false;
@@ -214,9 +214,9 @@ static bool read_source(struct document *document, const yaml_node_t *node, stru
 static bool read_config(struct document *document, struct config *config)
 {
     const yaml_node_t *top = yaml_document_get_root_node(&document->yaml);
-    struct slots slots = {0};
+    struct slots slots = {};
     slots_add(&slots, top_keys, config);
-    if (!document_read(document, top, &slots, (const char *[]){"sources", "sinks", NULL},
+    if (!document_read(document, top, &slots, (const char *[]){"sources", "sinks", nullptr},
                        "the configuration") ||
         !document_list(document, top, "sources", MOST_POINTS, &config->source_count) ||
         !document_list(document, top, "sinks", MOST_SINKS, &config->sink_count))
@@ -261,14 +261,14 @@ struct config *config_parse(const char *path, const char *text, size_t size, str
     if (good)
         return config;
     config_release(config);
-    return NULL;
+    return nullptr;
 }
 
 struct config *config_load(const char *path, struct bd_error *error)
 {
     size_t size = 0;
     char *text = file_read(path, MOST_FILE_BYTES, &size, error);
-    struct config *config = text ? config_parse(path, text, size, error) : NULL;
+    struct config *config = text ? config_parse(path, text, size, error) : nullptr;
     free(text);
     return config;
 }
@@ -277,9 +277,9 @@ char *config_state_dir(const char *path, struct bd_error *error)
 {
     size_t size = 0;
     char *text = file_read(path, MOST_FILE_BYTES, &size, error);
-    struct pool pool = {0};
+    struct pool pool = {};
     struct document document;
-    char *state_dir = NULL;
+    char *state_dir = nullptr;
     if (text && document_open(&document, path, text, size, &pool, error)) {
         const char *given = document_text(
             document_find(&document, yaml_document_get_root_node(&document.yaml), "state_dir"));

@@ -17,11 +17,11 @@ enum lane { LANE_VIBRATION, LANE_TACHOMETER, LANE_RUN_SIGNAL, LANES };
 struct point_config {
     const char *place; /* FILE:LINE */
     const char *name;
-    const char *model; /* a shipped model's name, a path, or NULL */
+    const char *model; /* a shipped model's name, a path, or nullptr */
     struct monitor_settings monitor;
     struct geometry geometry;
-    json_t *baseline;            /* to start from, where there is no state_dir; or NULL */
-    const void *channels[LANES]; /* the source plugin's channel settings, or NULL */
+    json_t *baseline;            /* to start from, where there is no state_dir; or nullptr */
+    const void *channels[LANES]; /* the source plugin's channel settings, or nullptr */
 };
 
 /* A source or a sink. */
@@ -42,7 +42,7 @@ struct capture_settings {
 struct config {
     struct pool pool;
     int references;
-    struct bd_host host; /* holds state_dir, which is NULL where nothing is to be stored */
+    struct bd_host host; /* holds state_dir, which is nullptr where nothing is to be stored */
     int64_t workers;
     struct capture_settings captures;
     struct plugin_config *sources, *sinks;

@@ -31,7 +31,7 @@ static bool explain_syntax(const yaml_parser_t *parser, const char *path, struct
 static bool check_limits(yaml_parser_t *parser, const char *path, struct bd_error *error)
 {
     int depth = 0;
-    size_t seen[YAML_SCALAR_TOKEN + 1] = {0};
+    size_t seen[YAML_SCALAR_TOKEN + 1] = {};
     for (yaml_token_t token; !seen[YAML_STREAM_END_TOKEN];) {
         if (!yaml_parser_scan(parser, &token))
             return explain_syntax(parser, path, error);
@@ -89,7 +89,7 @@ bool document_open(struct document *document, const char *path, const char *text
                    struct pool *pool, struct bd_error *error)
 {
     const char *folder = dirname(pool_text(pool, path));
-    const char *absolute = pool_keep(pool, realpath(folder, NULL));
+    const char *absolute = pool_keep(pool, realpath(folder, nullptr));
     *document = (struct document){
         .path = path, .folder = absolute ? absolute : folder, .pool = pool, .error = error};
     bool good = true;
@@ -117,7 +117,7 @@ const char *document_place(struct document *document, const yaml_node_t *node)
 
 const char *document_text(const yaml_node_t *node)
 {
-    return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+    return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : nullptr;
 }
 
 const char *document_path(struct document *document, const char *path)
@@ -137,20 +137,20 @@ static yaml_node_t *node_at(struct document *document, int id)
 static yaml_node_t *find_own(struct document *document, const yaml_node_t *mapping, const char *key)
 {
     if (!mapping || mapping->type != YAML_MAPPING_NODE)
-        return NULL;
+        return nullptr;
     for (const yaml_node_pair_t *pair = mapping->data.mapping.pairs.start;
          pair < mapping->data.mapping.pairs.top; pair++) {
         const char *name = document_text(node_at(document, pair->key));
         if (name && strcasecmp(name, key) == 0)
             return node_at(document, pair->value);
     }
-    return NULL;
+    return nullptr;
 }
 
 static yaml_node_t *find_merged(struct document *document, const yaml_node_t *mapping,
                                 const char *key)
 {
-    yaml_node_t *value = NULL;
+    yaml_node_t *value = nullptr;
     for (int merges = 0; mapping && !value && merges <= MOST_MERGES; merges++) {
         value = find_own(document, mapping, key);
         mapping = find_own(document, mapping, MERGE_KEY);
@@ -161,7 +161,7 @@ static yaml_node_t *find_merged(struct document *document, const yaml_node_t *ma
 yaml_node_t *document_find(struct document *document, const yaml_node_t *mapping, const char *key)
 {
     yaml_node_t *value = find_merged(document, mapping, key);
-    return is_empty(value) ? NULL : value;
+    return is_empty(value) ? nullptr : value;
 }
 
 bool document_list(struct document *document, const yaml_node_t *mapping, const char *key,
@@ -231,9 +231,9 @@ static bool read_slot(struct document *document, const yaml_node_t *node, const 
 {
     const struct bd_setting *setting = slot->setting;
     if (setting->type == BD_SECTION) {
-        struct slots inner = {0};
+        struct slots inner = {};
         slots_add(&inner, setting->table, slot->value);
-        return document_read(document, node, &inner, (const char *[]){NULL}, setting->name);
+        return document_read(document, node, &inner, (const char *[]){nullptr}, setting->name);
     }
     if (read_value(document, node, slot))
         return true;

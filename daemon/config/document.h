@@ -26,7 +26,7 @@ const char *document_place(struct document *document, const yaml_node_t *node);
 #define document_blame(document, node) \
     error_within((document)->error, "%s", document_place(document, node))
 
-/* The value under `key`, or NULL if there is none or `mapping` is no mapping. */
+/* The value under `key`, or nullptr if there is none or `mapping` is no mapping. */
 yaml_node_t *document_find(struct document *document, const yaml_node_t *mapping, const char *key);
 
 /* Checks that `key` holds a list and counts it. No key, or an empty one, is an empty list. */
@@ -35,12 +35,12 @@ bool document_list(struct document *document, const yaml_node_t *mapping, const 
 yaml_node_t *document_item(struct document *document, const yaml_node_t *mapping, const char *key,
                            size_t index);
 
-/* The text of a scalar, or NULL. */
+/* The text of a scalar, or nullptr. */
 const char *document_text(const yaml_node_t *node);
 
 /*
  * Fills `slots` from a mapping. Any other key is an error, but for `others`, which the caller reads
- * itself; that list ends with NULL. `what` names the mapping, such as "a point".
+ * itself; that list ends with nullptr. `what` names the mapping, such as "a point".
  */
 bool document_read(struct document *document, const yaml_node_t *mapping, struct slots *slots,
                    const char *const *others, const char *what);

@@ -12,10 +12,10 @@
 static char *find_installed(const char *name, struct bd_error *error)
 {
     char *folder = file_plugin_folder();
-    char *path = NULL;
+    char *path = nullptr;
     char known[512] = "";
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
+    struct dirent **entries = nullptr;
+    int count = scandir(folder, &entries, nullptr, alphasort);
     for (int i = 0; i < count; i++) {
         char *suffix = strrchr(entries[i]->d_name, '.');
         if (suffix && strcmp(suffix, ".so") == 0) {
@@ -57,13 +57,13 @@ const struct bd_plugin *plugin_load(const char *name_or_path, struct bd_error *e
     char *path = strchr(name_or_path, '/') ? memory_format("%s", name_or_path)
                                            : find_installed(name_or_path, error);
     if (!path)
-        return NULL;
+        return nullptr;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    const struct bd_plugin *plugin = library ? dlsym(library, "bd_plugin") : NULL;
+    const struct bd_plugin *plugin = library ? dlsym(library, "bd_plugin") : nullptr;
     if (!library)
         bd_explain(error, "cannot load the plugin: %s", dlerror());
     else if (!check_table(plugin, path, error))
-        plugin = NULL;
+        plugin = nullptr;
     free(path);
     return plugin;
 }

@@ -7,7 +7,7 @@
 #include <strings.h>
 
 /* Whole numbers pass through a double, which is exact up to here. */
-static const double LARGEST_WHOLE = 0x1p53;
+constexpr double LARGEST_WHOLE = 0x1p53;
 
 struct unit {
     const char *name;
@@ -73,7 +73,7 @@ static bool parse_quantity(const struct bd_setting *setting, const char *text,
                            const struct unit *units, const char *expected, double *value,
                            struct bd_error *error)
 {
-    char *rest = NULL;
+    char *rest = nullptr;
     double number = strtod(text, &rest);
     bool parsed = rest != text && isfinite(number);
     if (parsed && *rest == ',')
@@ -131,7 +131,8 @@ static bool parse_choice(const char *const *choices, const char *text, int *valu
 
 static bool parse_switch(const char *text, bool *value, struct bd_error *error)
 {
-    static const char *const words[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
+    static const char *const words[] = {"false", "true", "no", "yes",  "off",
+                                        "on",    "0",    "1",  nullptr};
     int word = 0;
     if (!parse_choice(words, text, &word, error))
         return false;
@@ -151,9 +152,9 @@ static void *grown(const void *items, size_t count, size_t size, struct pool *po
 void setting_clear_list(const struct bd_setting *setting, void *value)
 {
     if (setting->type == BD_NUMBERS)
-        *(struct bd_numbers *)value = (struct bd_numbers){0};
+        *(struct bd_numbers *)value = (struct bd_numbers){};
     else
-        *(struct bd_texts *)value = (struct bd_texts){0};
+        *(struct bd_texts *)value = (struct bd_texts){};
 }
 
 bool setting_append(const struct bd_setting *setting, const char *text, void *value,

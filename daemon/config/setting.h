@@ -20,7 +20,7 @@ struct slots {
     size_t count;
 };
 
-/* Adds a table's rows, with those that it includes. `table` may be NULL. */
+/* Adds a table's rows, with those that it includes. `table` may be nullptr. */
 void slots_add(struct slots *slots, const struct bd_setting *table, void *settings);
 
 /* Stores every fallback of a table, its sections' too. */

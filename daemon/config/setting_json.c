@@ -17,7 +17,7 @@ static json_t *list_to_json(const struct slot *slot)
     if (json_array_size(list))
         return list;
     json_decref(list);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *value_to_json(const struct slot *slot)
@@ -29,12 +29,12 @@ static json_t *value_to_json(const struct slot *slot)
         return json_string(*(const char **)slot->value);
     case BD_NUMBER:
     case BD_SECONDS:
-        return *(double *)slot->value == 0 && zero_is_unset ? NULL
+        return *(double *)slot->value == 0 && zero_is_unset ? nullptr
                                                             : json_real(*(double *)slot->value);
     case BD_INTEGER:
     case BD_BYTES:
         return *(int64_t *)slot->value == 0 && zero_is_unset
-                   ? NULL
+                   ? nullptr
                    : json_integer(*(int64_t *)slot->value);
     case BD_SWITCH:
         return json_boolean(*(bool *)slot->value);
@@ -49,7 +49,7 @@ static json_t *value_to_json(const struct slot *slot)
 
 json_t *settings_to_json(const struct bd_setting *table, const void *settings)
 {
-    struct slots slots = {0};
+    struct slots slots = {};
     slots_add(&slots, table, (void *)settings);
     json_t *object = json_object();
     for (size_t i = 0; i < slots.count; i++) {
@@ -79,7 +79,7 @@ static const char *text_of(const json_t *value, struct pool *pool)
 bool settings_from_json(const struct bd_setting *table, void *settings, const json_t *object,
                         struct pool *pool, struct bd_error *error)
 {
-    struct slots slots = {0};
+    struct slots slots = {};
     slots_add(&slots, table, settings);
     for (const struct slot *slot = slots.items; slot < slots.items + slots.count; slot++) {
         const json_t *value = json_object_get(object, slot->setting->name);

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-/* An object with every key of the table, which may be NULL. What is unset is null. */
+/* An object with every key of the table, which may be nullptr. What is unset is null. */
 json_t *settings_to_json(const struct bd_setting *table, const void *settings);
 
 bool settings_equal(const struct bd_setting *table, const void *a, const void *b);

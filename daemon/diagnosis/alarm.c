@@ -8,14 +8,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const alarm_kind_names[] = {"machine", "sensor", NULL};
+const char *const alarm_kind_names[] = {"machine", "sensor", nullptr};
 static const char *const ALARM_STATE_NAMES[] = {"normal",   "unacknowledged", "acknowledged",
-                                                "returned", "shelved",        NULL};
+                                                "returned", "shelved",        nullptr};
 
 /* A clean second undoes half a second of a finding, so one present a third of the time counts. */
-static const double RELIEF = 0.5;
+constexpr double RELIEF = 0.5;
 /* A sensor is seen to work at once, where a machine has to prove itself. */
-static const double SENSOR_CLEAR_S = 10;
+constexpr double SENSOR_CLEAR_S = 10;
 
 /* Seconds of persistence: of any finding, of danger, and of each defect. */
 struct pressure {
@@ -115,9 +115,9 @@ static void announce(struct alarm *alarm, const struct condition *condition, enu
                                  condition->action ? condition->action : "");
     set_text(&alarm->reason, reason);
     free(reason);
-    set_text(&alarm->capture, NULL);
+    set_text(&alarm->capture, nullptr);
     if (!alarm->shelved)
-        sign(alarm, NULL, NULL);
+        sign(alarm, nullptr, nullptr);
 }
 
 /* Returns true if it raised the alarm or made it worse. */
@@ -161,7 +161,7 @@ enum alarm_change alarm_feed(struct alarm *alarm, const struct condition *condit
     enum alarm_change change = ALARM_UNCHANGED;
     if (alarm->shelved && utc_us >= alarm->shelved_until_us) {
         end_shelving(alarm);
-        sign(alarm, NULL, NULL);
+        sign(alarm, nullptr, nullptr);
         change = ALARM_CHANGED;
     }
     bool found = alarm->kind == ALARM_SENSOR
@@ -177,7 +177,7 @@ enum alarm_change alarm_feed(struct alarm *alarm, const struct condition *condit
     if (alarm->clean_s < alarm->clear_s - 0.01)
         return change;
     alarm->active = false;
-    alarm->pressure = (struct pressure){0};
+    alarm->pressure = (struct pressure){};
     return ALARM_CHANGED;
 }
 
@@ -223,16 +223,16 @@ void alarm_to_json(const struct alarm *alarm, json_t *object)
     bool ever = alarm->severity != SEVERITY_NONE;
     json_object_update_new(
         object,
-        json_pack("{ss ss sb ss? ss? so ss? ss? ss? ss? ss? ss?}", "alarm",
-                  alarm_kind_names[alarm->kind], "state", ALARM_STATE_NAMES[alarm_state(alarm)],
-                  "active", alarm->active, "severity",
-                  ever ? severity_names[alarm->severity] : NULL, "condition",
-                  ever ? state_names[alarm->condition] : NULL, "fault",
-                  condition_fault_json(alarm->fault), "reason", json_string_value(alarm->reason),
-                  "raised", ever ? clock_format(alarm->raised_us, raised) : NULL, "shelved_until",
-                  alarm->shelved ? clock_format(alarm->shelved_until_us, until) : NULL, "by",
-                  json_string_value(alarm->by), "note", json_string_value(alarm->note), "capture",
-                  json_string_value(alarm->capture)));
+        json_pack(
+            "{ss ss sb ss? ss? so ss? ss? ss? ss? ss? ss?}", "alarm", alarm_kind_names[alarm->kind],
+            "state", ALARM_STATE_NAMES[alarm_state(alarm)], "active", alarm->active, "severity",
+            ever ? severity_names[alarm->severity] : nullptr, "condition",
+            ever ? state_names[alarm->condition] : nullptr, "fault",
+            condition_fault_json(alarm->fault), "reason", json_string_value(alarm->reason),
+            "raised", ever ? clock_format(alarm->raised_us, raised) : nullptr, "shelved_until",
+            alarm->shelved ? clock_format(alarm->shelved_until_us, until) : nullptr, "by",
+            json_string_value(alarm->by), "note", json_string_value(alarm->note), "capture",
+            json_string_value(alarm->capture)));
 }
 
 static const char *text_of(const json_t *event, const char *key)

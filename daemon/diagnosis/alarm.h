@@ -41,7 +41,7 @@ enum state alarm_finding(const struct alarm *alarm);
 enum alarm_change alarm_feed(struct alarm *alarm, const struct condition *condition,
                              int64_t utc_us);
 
-/* These fail, saying why, where the state does not allow them. `by` and `note` may be NULL. */
+/* These fail, saying why, where the state does not allow them. `by` and `note` may be nullptr. */
 bool alarm_acknowledge(struct alarm *alarm, const char *by, const char *note,
                        struct bd_error *error);
 bool alarm_shelve(struct alarm *alarm, int64_t until_utc_us, const char *by, const char *note,

@@ -3,14 +3,15 @@
 #include <math.h>
 
 /* A band covers this much either side of the speed at which it was first learned. */
-static const double BAND_REACH = 0.05;
+constexpr double BAND_REACH = 0.05;
 /* Imbalance grows with the square of the speed; this leaves room for a resonance's flank. */
-static const double SPEED_EXPONENT = 2.5;
+constexpr double SPEED_EXPONENT = 2.5;
 /* A slower machine is quieter, unless it meets a resonance: this much is put down to one. */
-static const double RESONANCE_RATIO = 2;
+constexpr double RESONANCE_RATIO = 2;
 /* A band needs this share of the period, or a minute if that is more, before it freezes. */
-static const double LEAST_SHARE = 1.0 / 24, LEAST_S = 60;
-static const double HEARD_S = 5;
+constexpr double LEAST_SHARE = 1.0 / 24;
+constexpr double LEAST_S = 60;
+constexpr double HEARD_S = 5;
 
 /* A limit lies so many deviations above the mean, but within two ratios. */
 struct margin {
@@ -24,16 +25,19 @@ static const struct margin LEVEL_MARGIN = {6, 1.25, 1.4};
 static const struct margin FICKLE_MARGIN = {6, 1.6, 1.6};
 static const struct margin SLIGHT_MARGIN = {4, 1.08, 1.08};
 /* From warning to danger is the step between two ISO zones, twice. */
-static const double GRAVE_RATIO = 2.5;
-static const double LOW_RATIO = 2;
+constexpr double GRAVE_RATIO = 2.5;
+constexpr double LOW_RATIO = 2;
 /* What is this much louder than all that was learned shows that to have been a standstill. */
-static const double START_UP_RATIO = 8;
+constexpr double START_UP_RATIO = 8;
 
 /* A line has grown when it is this far above its healthy scores, and is not faint. */
-static const double LINE_DEVIATIONS = 3, LINE_RATIO = 1.5, LEAST_LINE_SCORE = 0.35;
+constexpr double LINE_DEVIATIONS = 3;
+constexpr double LINE_RATIO = 1.5;
+constexpr double LEAST_LINE_SCORE = 0.35;
 
 /* A steady lowest tone is the shaft's. Near twice the speed it could be the second harmonic. */
-static const double STEADY_TONE = 0.03, MOST_SPEED_RATIO = 1.9;
+constexpr double STEADY_TONE = 0.03;
+constexpr double MOST_SPEED_RATIO = 1.9;
 
 static void tally_add(struct tally *tally, double value)
 {
@@ -68,7 +72,7 @@ static double speed_distance(const struct speed_band *band, double rpm)
 static const struct speed_band *nearest(const struct baseline *baseline, double rpm, bool frozen,
                                         double reach)
 {
-    const struct speed_band *best = NULL;
+    const struct speed_band *best = nullptr;
     for (const struct speed_band *band = baseline->bands; band < baseline->bands + baseline->count;
          band++)
         if ((band->frozen || !frozen) && speed_distance(band, rpm) < reach) {
@@ -92,7 +96,7 @@ const struct speed_band *baseline_band(const struct baseline *baseline, double r
 
 const struct speed_band *baseline_main_band(const struct baseline *baseline)
 {
-    const struct speed_band *longest = NULL;
+    const struct speed_band *longest = nullptr;
     for (size_t i = 0; i < baseline->count; i++)
         if (!longest || baseline->bands[i].seconds > longest->seconds)
             longest = baseline->bands + i;
@@ -127,10 +131,10 @@ double baseline_quietest_rms(const struct baseline *baseline)
     return exp(least);
 }
 
-/* With every band taken, one that was only passed through makes way. NULL if all are frozen. */
+/* With every band taken, one that was only passed through makes way. nullptr if all are frozen. */
 static struct speed_band *new_band(struct baseline *baseline, double rpm)
 {
-    struct speed_band *band = NULL;
+    struct speed_band *band = nullptr;
     if (baseline->count < BASELINE_BANDS)
         band = baseline->bands + baseline->count++;
     else
@@ -184,7 +188,7 @@ const char *baseline_learn(struct baseline *baseline, const struct observation *
     struct speed_band *band =
         found ? baseline->bands + (found - baseline->bands) : new_band(baseline, observation->rpm);
     if (!band || band->frozen)
-        return band ? NULL : "it has no room for another speed";
+        return band ? nullptr : "it has no room for another speed";
     /* It may be standing, shaken by its neighbours. */
     double rms = observation->levels[LEVEL_RMS];
     if (band->seconds >= HEARD_S && rms < band->levels[LEVEL_RMS].mean - log(LOW_RATIO))
@@ -199,7 +203,7 @@ const char *baseline_learn(struct baseline *baseline, const struct observation *
             band->frozen = true;
             baseline->unsaved_s = INFINITY;
         }
-    return NULL;
+    return nullptr;
 }
 
 /* Where nothing reports the speed, a shaft tone that has moved up explains a rise in level. */

@@ -39,7 +39,7 @@ struct observation {
     double rpm;     /* as stated, or NaN */
     double tone_hz; /* the lowest, or NaN */
     double levels[LEVEL_COUNT];
-    const struct defects *defects; /* NULL until they are measured */
+    const struct defects *defects; /* nullptr until they are measured */
     bool seeks_lines;
 };
 
@@ -57,10 +57,10 @@ struct change {
     struct finding impacts; /* at any rate, if they have grown; otherwise zero */
 };
 
-/* The band that covers a speed, or NULL. */
+/* The band that covers a speed, or nullptr. */
 const struct speed_band *baseline_band(const struct baseline *baseline, double rpm);
 
-/* The band that has run longest, or NULL. */
+/* The band that has run longest, or nullptr. */
 const struct speed_band *baseline_main_band(const struct baseline *baseline);
 
 double baseline_progress(const struct baseline *baseline, const struct speed_band *band);
@@ -71,7 +71,8 @@ bool baseline_in_force(const struct baseline *baseline);
 /* The mean RMS of the quietest band that has been heard for some seconds, or NaN. */
 double baseline_quietest_rms(const struct baseline *baseline);
 
-/* Takes a second that looks healthy. Gives NULL, or a phrase that says why it was not learned. */
+/* Takes a second that looks healthy. Gives nullptr, or a phrase that says why it was not learned.
+ */
 const char *baseline_learn(struct baseline *baseline, const struct observation *observation);
 
 /* `leniency`, from 0 to 1, lowers the bar for a line that was already found. */

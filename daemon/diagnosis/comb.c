@@ -5,13 +5,14 @@
 enum { HARMONICS = 4, FLOOR_BINS = 192 };
 
 /* How many times its floor a line must stand: in one frame, and after endless averaging. */
-static const double CLEAR_AT_ONCE = 12, CLEAR_AT_LAST = 2;
+constexpr double CLEAR_AT_ONCE = 12;
+constexpr double CLEAR_AT_LAST = 2;
 /* A harmonic is sought in one place and not over a range, so less of it is proof. */
-static const double HARMONIC_CREDIT = 1.5;
+constexpr double HARMONIC_CREDIT = 1.5;
 /* A line this near a shaft harmonic is the shaft's: a bearing's lines are not locked to it. */
-static const double LOCKED = 0.004;
+constexpr double LOCKED = 0.004;
 /* A peak is placed to about this share of a line's width. */
-static const double PLACING = 0.2;
+constexpr double PLACING = 0.2;
 
 void view_open(struct view *view, const struct modulation *modulation, size_t band)
 {
@@ -39,7 +40,7 @@ bool view_is_peak(const struct view *view, size_t bin)
 struct line view_line(const struct view *view, double position, double spread)
 {
     if (!(position >= 2 && position <= MODULATION_BINS - 3))
-        return (struct line){0};
+        return (struct line){};
     double reach = 0.5 * view->line_bins + spread * position;
     size_t peak = bin_at(position), last = bin_at(position + reach);
     for (size_t k = bin_at(position - reach); k <= last; k++)
@@ -83,7 +84,7 @@ static struct comb comb_at(const struct view *view, double position, struct line
 
 struct comb view_comb(const struct view *view, const struct pattern *pattern)
 {
-    struct comb best = {0};
+    struct comb best = {};
     size_t last = bin_at(pattern->high + 0.5);
     float least = (float)view->clear / 2;
     for (size_t k = bin_at(pattern->low - 0.5); k <= last; k++) {

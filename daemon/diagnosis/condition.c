@@ -7,8 +7,8 @@
 #include <string.h>
 
 const char *const state_names[] = {"unknown", "normal",       "abnormal", "fault",
-                                   "stopped", "sensor_fault", NULL};
-const char *const severity_names[] = {"none", "warning", "danger", NULL};
+                                   "stopped", "sensor_fault", nullptr};
+const char *const severity_names[] = {"none", "warning", "danger", nullptr};
 static const char *const baseline_state_names[] = {"off", "learning", "refused", "ready"};
 
 const char *condition_part(enum fault fault)
@@ -55,12 +55,12 @@ static json_t *number(double value)
 static json_t *levels_json(const struct levels *levels)
 {
     const double *limits = levels->zone_limits_mm_s;
-    return json_pack("{ss? so so so so so ss? so?}", "unit", levels->in_g ? "g" : NULL, "rms",
+    return json_pack("{ss? so so so so so ss? so?}", "unit", levels->in_g ? "g" : nullptr, "rms",
                      number(levels->rms), "peak", number(levels->peak), "crest",
                      number(levels->crest), "kurtosis", number(levels->kurtosis), "velocity_mm_s",
                      number(levels->velocity_mm_s), "zone",
-                     levels->zone ? (char[]){levels->zone, '\0'} : NULL, "zone_limits_mm_s",
-                     levels->zone ? json_pack("[fff]", limits[0], limits[1], limits[2]) : NULL);
+                     levels->zone ? (char[]){levels->zone, '\0'} : nullptr, "zone_limits_mm_s",
+                     levels->zone ? json_pack("[fff]", limits[0], limits[1], limits[2]) : nullptr);
 }
 
 static json_t *defects_json(const struct defect_evidence *defects)
@@ -79,9 +79,9 @@ static json_t *network_json(const struct network_evidence *network)
 {
     if (!network->present)
         return json_null();
-    return json_pack("{so ss? so}", "label", text_to_json(*network->label ? network->label : NULL),
-                     "fault", network->fits ? fault_names[network->fault] : NULL, "share",
-                     number(network->share));
+    return json_pack(
+        "{so ss? so}", "label", text_to_json(*network->label ? network->label : nullptr), "fault",
+        network->fits ? fault_names[network->fault] : nullptr, "share", number(network->share));
 }
 
 static json_t *evidence_json(const struct condition *condition)
@@ -89,7 +89,7 @@ static json_t *evidence_json(const struct condition *condition)
     const struct baseline_evidence *baseline = &condition->baseline;
     const double *band = condition->defects.band_hz;
     return json_pack("{so so? s{ss so so so} so}", "defects", defects_json(&condition->defects),
-                     "band_hz", band[1] > 0 ? json_pack("[ff]", band[0], band[1]) : NULL,
+                     "band_hz", band[1] > 0 ? json_pack("[ff]", band[0], band[1]) : nullptr,
                      "baseline", "state", baseline_state_names[baseline->state], "progress",
                      number(baseline->progress), "rms", number(baseline->rms), "velocity_mm_s",
                      number(baseline->velocity_mm_s), "network", network_json(&condition->network));
@@ -101,7 +101,7 @@ void condition_to_json(const struct condition *condition, json_t *object)
         object,
         json_pack("{ss so ss? so ss? so so so so}", "state", state_names[condition->state], "fault",
                   condition_fault_json(condition->fault), "severity",
-                  condition->severity ? severity_names[condition->severity] : NULL, "reason",
+                  condition->severity ? severity_names[condition->severity] : nullptr, "reason",
                   text_to_json(condition->reason), "action", condition->action, "rpm",
                   number(condition->rpm), "levels", levels_json(&condition->levels), "evidence",
                   evidence_json(condition), "classified",

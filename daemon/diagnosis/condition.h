@@ -4,7 +4,6 @@
 #include "base/fault.h"
 
 #include <jansson.h>
-#include <stdbool.h>
 
 enum state {
     STATE_UNKNOWN,
@@ -58,7 +57,7 @@ struct condition {
     enum fault fault; /* FAULT_NONE unless the state is STATE_FAULT */
     enum severity severity;
     char reason[REASON_SIZE];
-    const char *action; /* what to do next: a constant sentence, or NULL */
+    const char *action; /* what to do next: a constant sentence, or nullptr */
     double seconds;     /* of signal covered */
     bool doubtful;      /* short of a finding, but too near one for an alarm to clear */
     double rpm;
@@ -78,10 +77,9 @@ json_t *condition_fault_json(enum fault fault);
 const char *condition_part(enum fault fault);
 
 /* Sets the state, what to do and why. A finding gets the severity of a warning. */
-__attribute__((format(printf, 4, 5))) void condition_set(struct condition *condition,
-                                                         enum state state, const char *action,
-                                                         const char *format, ...);
+[[gnu::format(printf, 4, 5)]] void condition_set(struct condition *condition, enum state state,
+                                                 const char *action, const char *format, ...);
 
 /* Adds a sentence to the reason. */
-__attribute__((format(printf, 2, 3))) void condition_add(struct condition *condition,
-                                                         const char *format, ...);
+[[gnu::format(printf, 2, 3)]] void condition_add(struct condition *condition, const char *format,
+                                                 ...);

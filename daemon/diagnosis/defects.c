@@ -5,34 +5,40 @@
 #include <math.h>
 
 /* Slip moves a line by 1 to 2% from where the geometry puts it. */
-static const double SLIP = 0.02;
+constexpr double SLIP = 0.02;
 /* Slip can only slow a ball's spin, so above its rate only errors of speed and size remain. */
-static const double BALL_EXCESS = 0.012;
+constexpr double BALL_EXCESS = 0.012;
 /* Half the width of a line. A ball spins unsteadily, and its defect turns in and out of contact. */
-static const double SPREAD = 0.004, BALL_SPREAD = 0.015;
+constexpr double SPREAD = 0.004;
+constexpr double BALL_SPREAD = 0.015;
 /*
  * Healthy bearings show their lines too, as elements enter the load zone, and modulate the envelope
  * by up to a sixth. A spall goes far beyond that; one on a ball strikes only part of the time.
  */
-static const double DEEP = 0.24, BALL_DEEP = 0.2;
+constexpr double DEEP = 0.24;
+constexpr double BALL_DEEP = 0.2;
 /* Beside a stronger comb, a line is most likely its sideband; beside the shaft's, its alias. */
-static const double SHARE_OF_RIVAL = 0.75, SHARE_OF_SHAFT = 0.3;
+constexpr double SHARE_OF_RIVAL = 0.75;
+constexpr double SHARE_OF_SHAFT = 0.3;
 /* A fainter line is placed too roughly to say where its fifth harmonic is. */
-static const double SHAFT_CLEARNESS = 2.5;
+constexpr double SHAFT_CLEARNESS = 2.5;
 /*
  * Impacts at no known rate must be deeper than a defect's own line: drives, pumps and neighbours
  * make some too, though less so where only sharp impacts reach.
  */
-static const double IMPACTS_DEEP = 0.36, SHARP_IMPACTS_DEEP = 0.26, SHARP_HZ = 2000;
-static const double SLOWEST_ORDER = 0.25;
+constexpr double IMPACTS_DEEP = 0.36;
+constexpr double SHARP_IMPACTS_DEEP = 0.26;
+constexpr double SHARP_HZ = 2000;
+constexpr double SLOWEST_ORDER = 0.25;
 /* Below this order lie the rates that modulate impacts, which are no rivals to them. */
-static const double LEAST_RIVAL_ORDER = 1.5;
+constexpr double LEAST_RIVAL_ORDER = 1.5;
 /* Motors and drives buzz at twice the mains frequency, which strays by no more than this. */
-static const double MAINS_DRIFT_HZ = 0.12;
+constexpr double MAINS_DRIFT_HZ = 0.12;
 /* Strikes that come at a ball's rate, but not in step, raise the floor there by this much. */
-static const double BALL_HUMP = 1.5;
+constexpr double BALL_HUMP = 1.5;
 /* A line that neither wavers nor swells with the cage is more like a drive's than a ball's. */
-static const double WITH_SIDEBANDS = 1.1, STEADY_BALL_CREDIT = 0.6;
+constexpr double WITH_SIDEBANDS = 1.1;
+constexpr double STEADY_BALL_CREDIT = 0.6;
 /* One knock for each turn of the cage has harmonics this high; a swell of the load has not. */
 enum { KNOCK_HARMONIC = 5 };
 
@@ -74,7 +80,7 @@ static bool is_electrical(const struct search *search, double position)
 static struct comb defect_comb(const struct view *view, const struct search *search,
                                enum fault fault)
 {
-    struct comb best = {0};
+    struct comb best = {};
     const double shafts[] = {search->stated, search->shaft};
     for (size_t i = 0; i < 2; i++) {
         double position = geometry_order(search->geometry, fault) * shafts[i];
@@ -123,7 +129,7 @@ static void share_cage_lines(const struct view *view, const struct search *searc
                               .depth = hypot(ball->depth, cage->depth)};
     else if (!carried && !hump && ball->depth < WITH_SIDEBANDS * ball->bare_depth)
         ball->depth *= STEADY_BALL_CREDIT;
-    *cage = (struct comb){0};
+    *cage = (struct comb){};
 }
 
 static struct finding finding_of(struct comb comb, double deep, const struct search *search,

@@ -1,20 +1,24 @@
 #include "diagnosis/fusion.h"
 
 /* A finding stands until its measure has fallen by this share. */
-static const double HYSTERESIS = 0.3;
+constexpr double HYSTERESIS = 0.3;
 /* Lines this strong outweigh a network that names another place. */
-static const double DECISIVE_SCORE = 2;
+constexpr double DECISIVE_SCORE = 2;
 /*
  * Shares of a second's classified windows. On its own machine a model is almost unanimous; on a
  * bearing that it has not seen it wavers, and so it needs more to stand without the lines.
  */
-static const double AGREED = 0.8, AGREED_WITHOUT_LINES = 0.9, MAJORITY = 0.5, MINORITY = 0.2;
+constexpr double AGREED = 0.8;
+constexpr double AGREED_WITHOUT_LINES = 0.9;
+constexpr double MAJORITY = 0.5;
+constexpr double MINORITY = 0.2;
 /* A baseline, or a model this sure, knows the machine's own knocks and light impacts. */
-static const double UNANIMOUS = 0.95, FAMILIAR_IMPACTS = 1.5;
+constexpr double UNANIMOUS = 0.95;
+constexpr double FAMILIAR_IMPACTS = 1.5;
 /* With no group stated, danger is where it is for the most tolerant group of ISO 20816-3. */
-static const double ANY_GROUP_DANGER_MM_S = 11;
-static const double NEAR_LIMIT = 0.9;
-static const double OTHER_SPEED_RATIO = 1.05;
+constexpr double ANY_GROUP_DANGER_MM_S = 11;
+constexpr double NEAR_LIMIT = 0.9;
+constexpr double OTHER_SPEED_RATIO = 1.05;
 
 static const char PLAN_REPAIR[] = "Confirm it on the envelope spectrum, check the lubrication, and "
                                   "plan to replace the bearing.";
@@ -143,7 +147,7 @@ static struct named_line name_line(const struct evidence *evidence)
     const struct defects *defects = evidence->defects;
     const struct change *change = evidence->change;
     if (!defects)
-        return (struct named_line){0};
+        return (struct named_line){};
     enum fault fault = defects->likeliest;
     /* A ball strikes in bursts, and a race steadily. */
     double held = fault == FAULT_BALL ? bar(true) : NEAR_LIMIT;
@@ -151,7 +155,7 @@ static struct named_line name_line(const struct evidence *evidence)
         return (struct named_line){fault, defects->best[fault], false};
     if (change && change->grown && change->slight >= bar(change->grown == evidence->last_fault))
         return (struct named_line){change->grown, change->line, true};
-    return (struct named_line){0};
+    return (struct named_line){};
 }
 
 static void tell_line(const struct evidence *evidence, const struct named_line *line,
@@ -194,7 +198,7 @@ static void judge_with_line(const struct evidence *evidence, const struct named_
 static void judge_by_network(const struct evidence *evidence, struct condition *condition)
 {
     const struct votes *votes = evidence->votes;
-    const struct defects *defects = evidence->seeks_lines ? evidence->defects : NULL;
+    const struct defects *defects = evidence->seeks_lines ? evidence->defects : nullptr;
     enum fault fault = voted_location(votes, defects ? AGREED_WITHOUT_LINES : AGREED);
     if (fault) {
         condition_set(condition, STATE_FAULT, PLAN_REPAIR,
@@ -274,10 +278,10 @@ static void judge_without_finding(const struct evidence *evidence, struct condit
     bool network = voted(evidence->votes, FAULT_NONE) >= AGREED;
     const char *lines = evidence->seeks_lines ? ", and no defect lines show" : "";
     if (evidence->change) {
-        condition_set(condition, STATE_NORMAL, NULL, "Every level is within its baseline%s.",
+        condition_set(condition, STATE_NORMAL, nullptr, "Every level is within its baseline%s.",
                       lines);
     } else if (network) {
-        condition_set(condition, STATE_NORMAL, NULL,
+        condition_set(condition, STATE_NORMAL, nullptr,
                       "The network fits this signal and finds it normal%s.", lines);
     } else {
         condition_add(condition, "Nothing was found, but %s vouches for the machine.",
@@ -330,5 +334,5 @@ const char *fusion_objection(const struct evidence *evidence, const struct condi
     /* Slowed down, a damaged machine is as quiet as a sound one was. */
     if (evidence->unlearned_speed && evidence->alarm != STATE_UNKNOWN)
         return "an alarm stands (run at a learned speed, or reset the baseline after a repair)";
-    return NULL;
+    return nullptr;
 }

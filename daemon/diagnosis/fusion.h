@@ -7,9 +7,9 @@
 struct evidence {
     const struct limits *limits;
     const struct modulation *modulation;
-    const struct votes *votes;     /* NULL without a model */
-    const struct defects *defects; /* NULL until a frame has filled */
-    const struct change *change;   /* NULL without a frozen baseline for this speed */
+    const struct votes *votes;     /* nullptr without a model */
+    const struct defects *defects; /* nullptr until a frame has filled */
+    const struct change *change;   /* nullptr without a frozen baseline for this speed */
     bool seeks_lines;              /* geometry and speed are known */
     bool lacks_speed;              /* only the geometry is */
     double stated_hz;              /* order 1 of `defects` */
@@ -26,5 +26,5 @@ double fusion_leniency(const struct evidence *evidence);
 /* Sets the verdict of a condition whose levels are filled in. */
 void fusion_decide(const struct evidence *evidence, struct condition *condition);
 
-/* Why a second must not be learned as healthy, as a phrase; or NULL. */
+/* Why a second must not be learned as healthy, as a phrase; or nullptr. */
 const char *fusion_objection(const struct evidence *evidence, const struct condition *condition);

@@ -3,7 +3,7 @@
 #include <math.h>
 
 /* Beyond any rolling bearing's, slewing rings included; a larger figure is in hertz. */
-static const double MOST_ORDER = 200;
+constexpr double MOST_ORDER = 200;
 
 bool geometry_from_dimensions(struct geometry *geometry, const struct dimensions *dimensions,
                               struct bd_error *error)

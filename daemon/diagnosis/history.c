@@ -4,11 +4,12 @@
 #include <string.h>
 
 /* Noise has a kurtosis of 3, and healthy bearings seldom pass 4. */
-static const double IMPULSIVE_KURTOSIS = 5;
+constexpr double IMPULSIVE_KURTOSIS = 5;
 /* A damaged ball strikes in bursts: three seconds in ten make a habit, where one is a knock. */
 enum { REMEMBERED = 10, HABIT = 3 };
-static const double JUMP_RATIO = 1.5;
-static const double LEAST_TYPICAL_S = 3, TYPICAL_S = 600;
+constexpr double JUMP_RATIO = 1.5;
+constexpr double LEAST_TYPICAL_S = 3;
+constexpr double TYPICAL_S = 600;
 
 void history_restart(struct history *history)
 {

@@ -3,23 +3,27 @@
 #include <math.h>
 #include <string.h>
 
-static const double MM_S2_PER_G = 9806.65;
+constexpr double MM_S2_PER_G = 9806.65;
 
 /* ISO 20816-3: the band of the velocity, and the bounds of zones A to D by group and mounting. */
-static const double VELOCITY_LOW_HZ = 10, SLOW_LOW_HZ = 2, VELOCITY_HIGH_HZ = 1000, SLOW_RPM = 600;
+constexpr double VELOCITY_LOW_HZ = 10;
+constexpr double SLOW_LOW_HZ = 2;
+constexpr double VELOCITY_HIGH_HZ = 1000;
+constexpr double SLOW_RPM = 600;
 static const double GROUP_1_MM_S[2][3] = {{2.3, 4.5, 7.1}, {3.5, 7.1, 11.0}};
 static const double GROUP_2_MM_S[2][3] = {{1.4, 2.8, 4.5}, {2.3, 4.5, 7.1}};
 
 /* The own noise of a good industrial accelerometer, and of the noisiest MEMS one. */
-static const double SENSOR_NOISE_G = 0.003, MOST_SENSOR_NOISE_G = 0.02;
+constexpr double SENSOR_NOISE_G = 0.003;
+constexpr double MOST_SENSOR_NOISE_G = 0.02;
 /* White noise grows by 1.4 an octave, and other noise of a sensor by less: this is a resonance. */
-static const double RESONANCE_RATIO = 2.5;
+constexpr double RESONANCE_RATIO = 2.5;
 /* Stands in for a level of zero, so that its logarithm is finite. */
-static const double LEAST_LEVEL = 1e-30;
+constexpr double LEAST_LEVEL = 1e-30;
 
 void limits_init(struct limits *limits, const struct monitor_settings *settings)
 {
-    *limits = (struct limits){0};
+    *limits = (struct limits){};
     const double *zones = settings->iso_group == ISO_GROUP_1 ? GROUP_1_MM_S[settings->mounting]
                                                              : GROUP_2_MM_S[settings->mounting];
     if (settings->velocity_limits_mm_s.count)

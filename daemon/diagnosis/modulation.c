@@ -8,16 +8,17 @@
 #include <string.h>
 
 /* Four harmonics of the fastest defect, with their sidebands, stay below the Nyquist order. */
-static const double SAMPLES_PER_STRIKE = 11;
+constexpr double SAMPLES_PER_STRIKE = 11;
 /* Below this lie shaft and vane tones; above that, little that an accelerometer passes. */
-static const double LOWEST_HZ = 500, HIGHEST_HZ = 32000;
+constexpr double LOWEST_HZ = 500;
+constexpr double HIGHEST_HZ = 32000;
 /* Short of the anti-alias filter's edge. */
-static const double USABLE_SHARE = 0.49;
-static const double TAPER_S = 1.0 / 32;
+constexpr double USABLE_SHARE = 0.49;
+constexpr double TAPER_S = 1.0 / 32;
 /* With fewer turns than this, a defect line cannot be told from its neighbours. */
-static const double LEAST_TURNS = 8;
+constexpr double LEAST_TURNS = 8;
 /* Long enough to steady the floor, short enough that a capture of ten seconds repeats it. */
-static const double AVERAGED_FRAMES = 2.5;
+constexpr double AVERAGED_FRAMES = 2.5;
 
 struct modulation *modulation_create(double rate_hz, double highest_order)
 {

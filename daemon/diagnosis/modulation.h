@@ -8,8 +8,6 @@
 
 #include "diagnosis/scratch.h"
 
-#include <stdbool.h>
-
 enum {
     MODULATION_FRAME = 4096,
     MODULATION_BINS = MODULATION_FRAME / 2,

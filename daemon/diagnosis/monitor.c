@@ -10,17 +10,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double LEAST_S = 0.1;
+constexpr double LEAST_S = 0.1;
 enum { LEAST_SAMPLES = 16 };
 /* With no speed or geometry, regular impacts are sought as on a common motor. */
-static const double USUAL_SHAFT_HZ = 30, USUAL_ORDER = 5.5;
+constexpr double USUAL_SHAFT_HZ = 30;
+constexpr double USUAL_ORDER = 5.5;
 /* After a step this large, older frames and levels describe another state of the machine. */
-static const double SPEED_STEP = 0.1;
+constexpr double SPEED_STEP = 0.1;
 /* A speed that moves faster than this, each second, is being passed through, not learned. */
-static const double SPEED_DRIFT = 0.01;
-static const double FLOOR_WIDTH_HZ = 64;
-static const double SAVE_EVERY_S = 60;
-static const double SAME_RATE = 0.01;
+constexpr double SPEED_DRIFT = 0.01;
+constexpr double FLOOR_WIDTH_HZ = 64;
+constexpr double SAVE_EVERY_S = 60;
+constexpr double SAME_RATE = 0.01;
 
 struct monitor {
     struct geometry geometry;
@@ -90,7 +91,7 @@ static void break_frames(struct monitor *monitor)
     if (monitor->modulation)
         modulation_restart(monitor->modulation);
     history_restart(&monitor->history);
-    monitor->shaft = (struct shaft){0};
+    monitor->shaft = (struct shaft){};
 }
 
 void monitor_start(struct monitor *monitor, const struct monitor_stream *stream)
@@ -116,7 +117,7 @@ static bool baseline_applies(const struct monitor *monitor)
 
 static const struct speed_band *band_at(const struct monitor *monitor, double rpm)
 {
-    return baseline_applies(monitor) ? baseline_band(&monitor->baseline, rpm) : NULL;
+    return baseline_applies(monitor) ? baseline_band(&monitor->baseline, rpm) : nullptr;
 }
 
 static void show_baseline(const struct monitor *monitor, struct baseline_evidence *shown)
@@ -212,7 +213,7 @@ static void find_defects(struct monitor *monitor, struct monitor_scratch *scratc
     if (modulation_feed(monitor->modulation, scratch, second->samples, second->count,
                         evidence->stated_hz))
         defects_find(&monitor->defects, monitor->modulation, &monitor->geometry, shaft);
-    evidence->defects = monitor->modulation->averages > 0 ? &monitor->defects : NULL;
+    evidence->defects = monitor->modulation->averages > 0 ? &monitor->defects : nullptr;
 }
 
 static void judge_running(struct monitor *monitor, struct monitor_scratch *scratch,
@@ -231,7 +232,7 @@ static void judge_running(struct monitor *monitor, struct monitor_scratch *scrat
     struct evidence evidence = {
         .limits = &monitor->limits,
         .modulation = monitor->modulation,
-        .votes = monitor->stream.has_model ? &second->votes : NULL,
+        .votes = monitor->stream.has_model ? &second->votes : nullptr,
         .silent = silent,
         .impulsive = history_impulsive(&monitor->history),
         .unsteady = history_unsteady(&monitor->history),
@@ -349,7 +350,7 @@ void monitor_baseline_reset(struct monitor *monitor)
 {
     monitor->baseline.count = 0;
     monitor->baseline.unsaved_s = INFINITY;
-    monitor->history = (struct history){0};
+    monitor->history = (struct history){};
 }
 
 bool monitor_baseline_changed(const struct monitor *monitor)

@@ -25,7 +25,7 @@ struct votes {
     unsigned due, classified;
     unsigned unknown;               /* of those classified, how many the model did not fit */
     unsigned by_fault[FAULT_COUNT]; /* the rest, by their class's location */
-    const char *label;              /* the fused class; NULL or "unknown" where there is none */
+    const char *label;              /* the fused class; nullptr or "unknown" where there is none */
     enum fault fault;               /* of that class */
     double share;                   /* of the classified windows that agree with it */
 };
@@ -36,7 +36,7 @@ struct votes {
  */
 struct monitor_second {
     const float *samples;
-    const float *tachometer, *run_signal; /* `count` samples each, or NULL */
+    const float *tachometer, *run_signal; /* `count` samples each, or nullptr */
     size_t count;
     uint64_t lost; /* samples missing just before these */
     struct votes votes;

@@ -3,11 +3,14 @@
 #include <math.h>
 
 /* No load or speed within a band makes a machine this much quieter; less will do for mere noise. */
-static const double STOPPED_RATIO = 8, SILENT_STOPPED_RATIO = 3;
+constexpr double STOPPED_RATIO = 8;
+constexpr double SILENT_STOPPED_RATIO = 3;
 /* From this speed any machine is heard above a sensor's noise of this level. */
-static const double AUDIBLE_RPM = 600, DEAD_G = 0.003;
+constexpr double AUDIBLE_RPM = 600;
+constexpr double DEAD_G = 0.003;
 /* Longer than all but the largest machines take to coast down to half their level. */
-static const double COASTING_S = 300, COASTING_RATIO = 2;
+constexpr double COASTING_S = 300;
+constexpr double COASTING_RATIO = 2;
 
 void motion_init(struct motion *motion, const struct monitor_settings *settings)
 {
@@ -72,7 +75,7 @@ static void judge_said_stopped(struct motion *motion, const struct loudness *lou
                       "%s says that the machine is stopped, but it vibrates as when it runs.",
                       motion->witness);
     else
-        condition_set(condition, STATE_STOPPED, NULL, "%s says that the machine is stopped.",
+        condition_set(condition, STATE_STOPPED, nullptr, "%s says that the machine is stopped.",
                       motion->witness);
 }
 
@@ -102,7 +105,7 @@ static void judge_by_history(const struct loudness *loudness, struct condition *
     if (isnan(usual_rms) && loudness->silent)
         usual_rms = loudness->typical_rms;
     if (is_hushed(loudness, usual_rms))
-        condition_set(condition, STATE_STOPPED, NULL,
+        condition_set(condition, STATE_STOPPED, nullptr,
                       "The level is %.1f%% of that at which this machine runs.",
                       100 * loudness->rms / usual_rms);
 }

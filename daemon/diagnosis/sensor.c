@@ -4,15 +4,16 @@
 #include <math.h>
 
 /* Above any converter's counts, and low enough that a spectrum's power fits a float. */
-static const float ABSURD = 1e11F;
+constexpr float ABSURD = 1e11F;
 /* So few steps carry no waveform: it is a converter's idle noise. */
-static const float COARSE_STEPS = 8;
+constexpr float COARSE_STEPS = 8;
 /* No live signal holds one value for this share of a second. */
-static const double STUCK_SHARE = 0.1;
+constexpr double STUCK_SHARE = 0.1;
 /* Less than this changes no level that matters. */
-static const double CLIPPED_SHARE = 0.001, LOST_SHARE = 0.01;
+constexpr double CLIPPED_SHARE = 0.001;
+constexpr double LOST_SHARE = 0.01;
 /* The share of the range, just inside an extreme, with which a pile-up on it is compared. */
-static const float SHOULDER = 0.02F;
+constexpr float SHOULDER = 0.02F;
 
 static void measure_range(struct statistics *statistics, const float *samples, size_t count)
 {

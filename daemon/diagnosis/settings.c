@@ -7,8 +7,8 @@
 #define DURATION(key) \
     .name = #key, .type = BD_SECONDS, .offset = offsetof(struct monitor_settings, key##_s)
 
-static const char *const GROUPS[] = {"unstated", "1", "2", "none", NULL};
-static const char *const MOUNTINGS[] = {"rigid", "flexible", NULL};
+static const char *const GROUPS[] = {"unstated", "1", "2", "none", nullptr};
+static const char *const MOUNTINGS[] = {"rigid", "flexible", nullptr};
 
 static const struct bd_setting DIMENSION_KEYS[] = {
     {BD_KEY(struct dimensions, elements, BD_INTEGER), .least = 3, .most = 200,
@@ -49,13 +49,13 @@ static const struct bd_setting COMMON_KEYS[] = {
     {0},
 };
 
-#define MONITOR_KEYS(baseline_fallback)                                                     \
-    {                                                                                       \
-        {.name = "diagnosis", .type = BD_INCLUDE, .table = COMMON_KEYS},                    \
-            {DURATION(baseline), .flag = "baseline-seconds", .most = 366 * 86400,           \
-             .fallback = (baseline_fallback),                                               \
-             .help = "running time over which the healthy levels are learned; 0 for none"}, \
-            {0},                                                                            \
+#define MONITOR_KEYS(baseline_fallback)                                                 \
+    {                                                                                   \
+        {.name = "diagnosis", .type = BD_INCLUDE, .table = COMMON_KEYS},                \
+        {DURATION(baseline), .flag = "baseline-seconds", .most = 366 * 86400,           \
+         .fallback = (baseline_fallback),                                               \
+         .help = "running time over which the healthy levels are learned; 0 for none"}, \
+        {0},                                                                            \
     }
 
 const struct bd_setting monitor_point_keys[] = MONITOR_KEYS("24h");

@@ -3,23 +3,23 @@
 #include <math.h>
 
 /* The candidates span 8% either way: more than an induction motor slips from its nameplate. */
-static const double STEP = 0.001;
+constexpr double STEP = 0.001;
 enum { MIDDLE = SHAFT_CANDIDATES / 2, HARMONICS = 8, AVERAGED_SECONDS = 4 };
 
 /* Noise passes this many times its floor in one bin of 800. */
-static const float LEAST_PROMINENCE = 12;
+constexpr float LEAST_PROMINENCE = 12;
 /* No single tone decides, however loud: each counts for at most this, in natural logarithms. */
-static const double MOST_EVIDENCE = 3;
-static const double ENOUGH_EVIDENCE = 4.5;
+constexpr double MOST_EVIDENCE = 3;
+constexpr double ENOUGH_EVIDENCE = 4.5;
 /* The candidates must differ by a bin at the last harmonic. */
-static const double LEAST_BINS = 4;
+constexpr double LEAST_BINS = 4;
 
 /* Noise passes this in one bin of ten million. */
-static const float CERTAIN_PROMINENCE = 30;
+constexpr float CERTAIN_PROMINENCE = 30;
 /* Below this a sensor's drift and settling look like tones. */
-static const double LOWEST_TONE_HZ = 4;
+constexpr double LOWEST_TONE_HZ = 4;
 /* The mains keep to a tenth of a percent, and a peak is placed about as well. */
-static const double HUM_TOLERANCE = 0.002;
+constexpr double HUM_TOLERANCE = 0.002;
 
 /* Where the tone at bin `k` lies, in bins; NaN if there is none, or it is mains hum. */
 static double tone_at(const struct spectrum *spectrum, const float *floor, size_t k, float least)
@@ -66,7 +66,7 @@ double shaft_refine(struct shaft *shaft, const struct spectrum *spectrum, const 
     if (stated_bins < LEAST_BINS * spectrum->line_bins / 1.5)
         return NAN;
 
-    float evidence[SHAFT_CANDIDATES] = {0};
+    float evidence[SHAFT_CANDIDATES] = {};
     size_t end = spectrum_bin(spectrum, (HARMONICS + 1) * stated_hz);
     for (size_t k = 1; k + 1 < end; k++) {
         double centre = tone_at(spectrum, floor, k, LEAST_PROMINENCE);

@@ -7,10 +7,12 @@
 #include <stdlib.h>
 
 /* A finding counts once it has lasted so long, or fills so much of a short recording. */
-static const double LASTING_S = 3, TELLING_SHARE = 0.3, RELIEF = 0.5;
-static const double UNRELIABLE_SHARE = 0.1;
+constexpr double LASTING_S = 3;
+constexpr double TELLING_SHARE = 0.3;
+constexpr double RELIEF = 0.5;
+constexpr double UNRELIABLE_SHARE = 0.1;
 /* Starts and stops bring doubtful seconds; more than this share speaks against `normal`. */
-static const double DOUBTFUL_SHARE = 0.2;
+constexpr double DOUBTFUL_SHARE = 0.2;
 
 /* One kind of second. */
 struct record {
@@ -97,7 +99,7 @@ static bool tells(const struct summary *summary, const struct record *record)
 
 static const struct record *leading_fault(const struct summary *summary)
 {
-    const struct record *leader = NULL;
+    const struct record *leader = nullptr;
     for (const struct record *record = summary->faults; record < summary->faults + FAULT_COUNT;
          record++)
         if (tells(summary, record) && (!leader || record->seconds > leader->seconds))
@@ -121,7 +123,7 @@ static struct condition quiet_verdict(const struct summary *summary)
                       summary->states[STATE_SENSOR_FAULT].example.reason);
     else if (verdict.state == STATE_NORMAL &&
              summary->doubtful_s > DOUBTFUL_SHARE * summary->pooled.seconds)
-        condition_set(&verdict, STATE_UNKNOWN, NULL,
+        condition_set(&verdict, STATE_UNKNOWN, nullptr,
                       "It ends normal, but %.3g of its %.3g running seconds were in doubt.",
                       summary->doubtful_s, summary->pooled.seconds);
     verdict.fault = FAULT_NONE;
@@ -251,7 +253,7 @@ static void print_evidence(FILE *out, const struct condition *verdict)
 char *summary_text(const struct summary *summary)
 {
     struct condition verdict = verdict_of(summary);
-    char *text = NULL;
+    char *text = nullptr;
     size_t size = 0;
     FILE *out = open_memstream(&text, &size);
     if (!out)

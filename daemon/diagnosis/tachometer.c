@@ -4,13 +4,13 @@
 #include <math.h>
 
 /* No shaft changes speed by more than this from one pulse to the next; noise does. */
-static const double REGULAR_RATIO = 1.25;
-static const double LEAST_REGULAR_SHARE = 0.8;
+constexpr double REGULAR_RATIO = 1.25;
+constexpr double LEAST_REGULAR_SHARE = 0.8;
 /* After this many missed pulses the shaft has stopped. */
-static const double MISSED_PULSES = 3;
+constexpr double MISSED_PULSES = 3;
 /* A level that stands for less than this is the output's offset. */
-static const double LEAST_LEVEL_RPM = 5;
-static const double MOST_RPM = 120000;
+constexpr double LEAST_LEVEL_RPM = 5;
+constexpr double MOST_RPM = 120000;
 
 void tachometer_init(struct tachometer *tachometer, const struct monitor_settings *settings)
 {
@@ -54,7 +54,7 @@ static struct pulses find_pulses(struct tachometer *tachometer, const float *sam
     float rise =
         tachometer->fixed_threshold != 0 ? (float)tachometer->fixed_threshold : (low + high) / 2;
     float fall = rise - fmaxf(rise - low, 0) / 2;
-    struct pulses pulses = {0};
+    struct pulses pulses = {};
     for (size_t i = 0; i < count; i++) {
         tachometer->since_pulse++;
         if (tachometer->armed && samples[i] >= rise) {

@@ -5,9 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
-const char *const preset_names[] = {"compact", "idarn34", "resnet18", "densenet121", "cnn", NULL};
-const char *const norm_names[] = {"group", "batch", NULL};
-const char *const attention_names[] = {"none", "channel", "spatial", "both", NULL};
+const char *const preset_names[] = {"compact",     "idarn34", "resnet18",
+                                    "densenet121", "cnn",     nullptr};
+const char *const norm_names[] = {"group", "batch", nullptr};
+const char *const attention_names[] = {"none", "channel", "spatial", "both", nullptr};
 
 /* Each limit is about three times what the largest preset needs, or more. */
 enum {
@@ -360,7 +361,7 @@ static bool check_size(const struct architecture *net, struct bd_error *error)
 struct architecture *architecture_create(const struct design *design, struct bd_error *error)
 {
     if (!check_design(design, error))
-        return NULL;
+        return nullptr;
     struct architecture *net = memory_new(1, sizeof *net);
     net->design = *design;
     struct builder builder = {.net = net, .design = design};
@@ -380,7 +381,7 @@ struct architecture *architecture_create(const struct design *design, struct bd_
         net->value_count += (size_t)layer->side * layer->side * layer->channels;
     if (!check_size(net, error)) {
         architecture_destroy(net);
-        return NULL;
+        return nullptr;
     }
     return net;
 }

@@ -15,7 +15,7 @@ enum norm { NORM_GROUP, NORM_BATCH };
 /* CHANNEL is ECA and SPATIAL is SimAM. BOTH is SimAM in the last stage and ECA before it. */
 enum attention { ATTENTION_NONE, ATTENTION_CHANNEL, ATTENTION_SPATIAL, ATTENTION_BOTH };
 
-/* Each ends with NULL, so that it serves as a setting's choices. */
+/* Each ends with nullptr, so that it serves as a setting's choices. */
 extern const char *const preset_names[];
 extern const char *const norm_names[];
 extern const char *const attention_names[];
@@ -31,8 +31,8 @@ enum {
     ABSENT = -1, /* in place of the index of a layer or a parameter */
 };
 
-#define NORM_EPSILON 1e-5F /* PyTorch's default */
-#define SIMAM_LAMBDA 1e-4F /* the default of SimAM's authors */
+constexpr float NORM_EPSILON = 1e-5F; /* PyTorch's default */
+constexpr float SIMAM_LAMBDA = 1e-4F; /* the default of SimAM's authors */
 
 /* The choices that a model file records. Start from design_of_preset() and change any of them. */
 struct design {

@@ -14,16 +14,16 @@
  * their root sum of squares (RMS). Where the lead is under four times that, the window is run again
  * in words, so that rounding does not decide its class.
  */
-static const float CLOSE_CALL = 0.05F;
+constexpr float CLOSE_CALL = 0.05F;
 
-const char *const classifier_precision_names[] = {"fast", "float32", NULL};
-const char *const classifier_isa_names[] = {"best", "portable", "avx2", "avx512", NULL};
+const char *const classifier_precision_names[] = {"fast", "float32", nullptr};
+const char *const classifier_isa_names[] = {"best", "portable", "avx2", "avx512", nullptr};
 
 struct classifier {
     const struct model *model;
     const struct kernels *kernels;
     struct network *network;
-    struct network *arbiter; /* for close calls; NULL where `network` has no bytes */
+    struct network *arbiter; /* for close calls; nullptr where `network` has no bytes */
 };
 
 struct classifier_workspace {
@@ -49,9 +49,9 @@ struct classifier *classifier_create(const struct model *model,
                                      const struct classifier_options *options,
                                      struct bd_error *error)
 {
-    struct classifier_options chosen = options ? *options : (struct classifier_options){0};
+    struct classifier_options chosen = options ? *options : (struct classifier_options){};
     if (chosen.isa == CLASSIFIER_ISA_BEST && !isa_from_environment(&chosen.isa, error))
-        return NULL;
+        return nullptr;
     struct classifier *classifier = memory_new(1, sizeof *classifier);
     classifier->model = model;
     classifier->kernels = kernels_select(chosen.isa);
@@ -138,7 +138,7 @@ struct classifier_result classifier_run(struct classifier_workspace *workspace, 
     const struct model *model = workspace->classifier->model;
     const int classes = model->class_count;
     if (!field_encode(&model->encoding, window, &workspace->field))
-        return (struct classifier_result){0};
+        return (struct classifier_result){};
     struct network_output output = network_run(workspace->state, &workspace->field);
     const bool close_call = workspace->arbiter_state && is_close_call(model, output);
     if (close_call)
@@ -149,7 +149,7 @@ struct classifier_result classifier_run(struct classifier_workspace *workspace, 
     for (int c = 0; c < classes; c++)
         sum += expf(output.logits[c] - output.logits[leader]);
     if (!isfinite(sum)) /* weights so large that the network overflows */
-        return (struct classifier_result){0};
+        return (struct classifier_result){};
     const float log_sum = logf(sum);
     for (int c = 0; c < classes; c++)
         workspace->log_probabilities[c] = output.logits[c] - output.logits[leader] - log_sum;

@@ -27,7 +27,7 @@ enum classifier_isa {
     CLASSIFIER_ISA_AVX512,
 };
 
-/* Each ends with NULL, so that it serves as a setting's choices. */
+/* Each ends with nullptr, so that it serves as a setting's choices. */
 extern const char *const classifier_precision_names[];
 extern const char *const classifier_isa_names[];
 
@@ -50,7 +50,7 @@ struct classifier_result {
 
 /*
  * `model` must outlive the classifier. After a change to its weights, make a new classifier.
- * `options` may be NULL.
+ * `options` may be nullptr.
  */
 struct classifier *classifier_create(const struct model *model,
                                      const struct classifier_options *options,

@@ -14,16 +14,16 @@ enum {
 };
 
 /* Of the Nyquist frequency. Above it a spectrum shows the recorder's filter, not the machine. */
-static const double TOP_OF_BANDS = 0.86;
+constexpr double TOP_OF_BANDS = 0.86;
 
 /* Of the mean band power. What lies 30 dB down is the instrument's noise as often as not. */
-static const float POWER_FLOOR = 1e-3F;
+constexpr float POWER_FLOOR = 1e-3F;
 
 /* The share of a segment that is tapered. A full Hann window would waste half of the samples. */
-static const double TAPERED_SHARE = 0.5;
+constexpr double TAPERED_SHARE = 0.5;
 
 struct gate {
-    const float *centres, *whitenings; /* NULL where the model has no gate */
+    const float *centres, *whitenings; /* nullptr where the model has no gate */
     int window, feature_count;
     int segment, segment_count; /* a long window's spectrum is the mean of its segments' */
     float taper[TRANSFORM_SIZE];
@@ -58,7 +58,7 @@ struct gate *gate_create(const struct model *model)
     gate->scaled = memory_new(gate->window, sizeof(float));
     lay_out_spectrum(gate);
     size_t size = 0;
-    kiss_fftr_alloc(TRANSFORM_SIZE, 0, NULL, &size);
+    kiss_fftr_alloc(TRANSFORM_SIZE, 0, nullptr, &size);
     gate->transform = kiss_fftr_alloc(TRANSFORM_SIZE, 0, memory_new(size, 1), &size);
 
     size_t axes = (size_t)model->class_count * GATE_VIEWS * GATE_AXES;
@@ -106,7 +106,7 @@ static float standardise(const float *samples, int count, float *scaled)
 
 static void add_band_powers(struct gate *gate, const float *segment, float *powers)
 {
-    float padded[TRANSFORM_SIZE] = {0};
+    float padded[TRANSFORM_SIZE] = {};
 #pragma omp simd
     for (int i = 0; i < gate->segment; i++)
         padded[i] = segment[i] * gate->taper[i];
@@ -126,7 +126,7 @@ static void add_band_powers(struct gate *gate, const float *segment, float *powe
 static void measure_spectrum(struct gate *gate, const float *samples, float *view)
 {
     view[BANDS] = logf(standardise(samples, gate->window, gate->scaled));
-    float powers[BANDS] = {0};
+    float powers[BANDS] = {};
     for (int i = 0; i < gate->segment_count; i++) {
         int start = i ? i * (gate->window - gate->segment) / (gate->segment_count - 1) : 0;
         add_band_powers(gate, gate->scaled + start, powers);
@@ -144,7 +144,7 @@ static void measure_spectrum(struct gate *gate, const float *samples, float *vie
 void gate_measure(struct gate *gate, const float *samples, const float *features,
                   struct gate_point *point)
 {
-    *point = (struct gate_point){0};
+    *point = (struct gate_point){};
     measure_spectrum(gate, samples, point->views[GATE_SPECTRUM]);
     /* A wide network's features share the axes, so that the gate costs the same for any. */
     for (int i = 0; i < gate->feature_count; i++)

@@ -42,7 +42,7 @@ struct model *model_create(const struct design *design, uint64_t seed, struct bd
 {
     struct architecture *architecture = architecture_create(design, error);
     if (!architecture)
-        return NULL;
+        return nullptr;
     struct model *model = memory_new(1, sizeof *model);
     model->architecture = architecture;
     model->weights = memory_new(architecture->weight_count, sizeof(float));
@@ -78,7 +78,7 @@ void model_destroy(struct model *model)
 float *model_tensor(const struct model *model, int parameter)
 {
     if (parameter == ABSENT)
-        return NULL;
+        return nullptr;
     return model->weights + model->architecture->parameters[parameter].offset;
 }
 
@@ -99,14 +99,14 @@ static struct model_extra *find_extra(const struct model *model, const char *nam
     for (int i = 0; i < model->extra_count; i++)
         if (strcmp(model->extras[i].name, name) == 0)
             return &model->extras[i];
-    return NULL;
+    return nullptr;
 }
 
 const float *model_extra(const struct model *model, const char *name, size_t *count)
 {
     const struct model_extra *extra = find_extra(model, name);
     *count = extra ? extra->count : 0;
-    return extra ? extra->values : NULL;
+    return extra ? extra->values : nullptr;
 }
 
 void model_set_extra(struct model *model, const char *name, const float *values, size_t count)

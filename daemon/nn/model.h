@@ -50,13 +50,13 @@ struct model {
 struct model *model_create(const struct design *design, uint64_t seed, struct bd_error *error);
 void model_destroy(struct model *model);
 
-/* The weights of a parameter, as in model_tensor(model, layer->weight). NULL for ABSENT. */
+/* The weights of a parameter, as in model_tensor(model, layer->weight). nullptr for ABSENT. */
 float *model_tensor(const struct model *model, int parameter);
 
 /* Sums the stem's weight over its identical input channels: [channels][kernel][kernel]. */
 void model_fold_stem(const struct model *model, float *filters);
 
-/* NULL if there is none of that name. The caller checks `count` against what it expects. */
+/* nullptr if there is none of that name. The caller checks `count` against what it expects. */
 const float *model_extra(const struct model *model, const char *name, size_t *count);
 
 /* Copies the values in, replacing any of that name. A count of 0 removes it. */

@@ -146,11 +146,11 @@ struct model *model_parse(const void *bytes, size_t size, struct bd_error *error
 {
     struct safetensors file;
     if (!safetensors_open(&file, bytes, size, error))
-        return NULL;
+        return nullptr;
     struct model *model = memory_new(1, sizeof *model);
     if (!read_model(&file, model, error)) {
         model_destroy(model);
-        model = NULL;
+        model = nullptr;
     }
     safetensors_close(&file);
     return model;
@@ -163,7 +163,7 @@ static char *read_named(const char *name_or_path, size_t *size, struct bd_error 
         return file_read(name_or_path, MAX_FILE_SIZE, size, error);
     char *name = memory_format("models/%s.safetensors", name_or_path);
     char *shipped = file_shipped(name);
-    char *bytes = NULL;
+    char *bytes = nullptr;
     if (access(shipped, F_OK) == 0)
         bytes = file_read(shipped, MAX_FILE_SIZE, size, error);
     else if (access(name_or_path, F_OK) == 0)
@@ -181,7 +181,7 @@ struct model *model_load(const char *name_or_path, struct bd_error *error)
     size_t size = 0;
     char *bytes = read_named(name_or_path, &size, error);
     if (!bytes)
-        return NULL;
+        return nullptr;
     struct model *model = model_parse(bytes, size, error);
     if (!model)
         error_prefix(error, "model %s", name_or_path);
@@ -247,7 +247,7 @@ static void write_parameter(struct safetensors *file, const struct parameter *pa
 {
     struct tensor tensor = {.rank = parameter->rank, .count = parameter->count, .bytes = values};
     memcpy(tensor.shape, parameter->shape, sizeof parameter->shape);
-    int8_t *levels = NULL;
+    int8_t *levels = nullptr;
     if (quantised) {
         float scales[MAX_CHANNELS];
         tensor.bytes = levels = quantise(parameter, values, scales);

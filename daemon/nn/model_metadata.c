@@ -9,8 +9,8 @@
 #include <string.h>
 
 #define FORMAT "bearingd-model"
-#define LEAST_RATE_HZ 1.0
-#define MOST_RATE_HZ 1e7
+constexpr double LEAST_RATE_HZ = 1.0;
+constexpr double MOST_RATE_HZ = 1e7;
 
 /* ---- Reading ---- */
 
@@ -186,9 +186,9 @@ static const struct section {
     bool (*read)(const json_t *value, struct model *model, struct bd_error *error);
     json_t *(*write)(const struct model *model);
 } sections[] = {
-    {"classes", NULL, read_classes, write_classes},
-    {"signal", NULL, read_signal, write_signal},
-    {"architecture", NULL, read_architecture, write_architecture},
+    {"classes", nullptr, read_classes, write_classes},
+    {"signal", nullptr, read_signal, write_signal},
+    {"architecture", nullptr, read_architecture, write_architecture},
     {"provenance", "{}", read_provenance, write_provenance},
     {"scores", "{}", read_scores, write_scores},
 };
@@ -210,7 +210,7 @@ static bool read_section(const json_t *metadata, const struct section *section, 
 static bool check_version(const json_t *metadata, struct bd_error *error)
 {
     const char *text = json_string_value(json_object_get(metadata, "version"));
-    char *end = NULL;
+    char *end = nullptr;
     long version = text ? strtol(text, &end, 10) : 0;
     if (version < 1 || *end)
         return bd_fail(error, "the format's version is missing or malformed");

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <zlib.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they are stored");
+static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are copied as they are stored");
 
 enum {
     LENGTH_SIZE = 8,
@@ -53,8 +53,8 @@ static void checksum(const unsigned char *bytes, size_t size, size_t offset,
 static bool describe(const struct safetensors *file, json_t *entry, struct tensor *tensor,
                      size_t *size, struct bd_error *error)
 {
-    const char *type = NULL;
-    json_t *shape = NULL;
+    const char *type = nullptr;
+    json_t *shape = nullptr;
     json_int_t start = 0;
     json_int_t end = 0;
     if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &type, "shape", &shape, "data_offsets",
@@ -83,8 +83,8 @@ static bool describe(const struct safetensors *file, json_t *entry, struct tenso
 
 static bool check_tensors(const struct safetensors *file, struct bd_error *error)
 {
-    const char *name = NULL;
-    json_t *entry = NULL;
+    const char *name = nullptr;
+    json_t *entry = nullptr;
     size_t total = 0;
     json_object_foreach (file->tensors, name, entry) {
         struct tensor tensor;
@@ -116,7 +116,7 @@ bool safetensors_open(struct safetensors *file, const void *bytes, size_t size,
 {
     const char *text = bytes;
     uint64_t header_size = 0;
-    *file = (struct safetensors){0};
+    *file = (struct safetensors){};
     if (size <= LENGTH_SIZE || text[LENGTH_SIZE] != '{')
         return bd_fail(error, "not a safetensors file");
     memcpy(&header_size, bytes, LENGTH_SIZE);
@@ -144,7 +144,7 @@ void safetensors_close(struct safetensors *file)
 {
     json_decref(file->tensors);
     json_decref(file->metadata);
-    *file = (struct safetensors){0};
+    *file = (struct safetensors){};
 }
 
 bool safetensors_find(const struct safetensors *file, const char *name, struct tensor *tensor)
@@ -222,7 +222,7 @@ void safetensors_add(struct safetensors *file, const char *name, const struct te
 void *safetensors_finish(struct safetensors *file, size_t *size)
 {
     /* The format pads the header with spaces, so that the data is aligned. */
-    uint64_t header_size = (json_dumpb(file->tensors, NULL, 0, JSON_COMPACT) + 7) / 8 * 8;
+    uint64_t header_size = (json_dumpb(file->tensors, nullptr, 0, JSON_COMPACT) + 7) / 8 * 8;
     *size = LENGTH_SIZE + header_size + file->data_size;
     unsigned char *bytes = memory_resize(file->data, *size, 1);
     memmove(bytes + LENGTH_SIZE + header_size, bytes, file->data_size);

@@ -25,7 +25,7 @@ struct tensor {
 
 struct safetensors {
     json_t *tensors;  /* by name */
-    json_t *metadata; /* texts by name; never NULL */
+    json_t *metadata; /* texts by name; never nullptr */
     unsigned char *data;
     size_t data_size;
 };

@@ -31,15 +31,15 @@ json_t *capture_read(const char *state_dir, const char *name, struct bd_error *e
 {
     if (!name[0] || strchr(name, '/')) {
         bd_explain(error, "\"%s\" is not the name of a capture", name);
-        return NULL;
+        return nullptr;
     }
     char *path = capture_path(state_dir, name, "json");
-    char *text = file_read(path, MOST_DESCRIPTION_BYTES, NULL, error);
-    json_auto_t *description = text ? json_loads(text, 0, NULL) : NULL;
+    char *text = file_read(path, MOST_DESCRIPTION_BYTES, nullptr, error);
+    json_auto_t *description = text ? json_loads(text, 0, nullptr) : nullptr;
     bool good = text && check_version(description, path, error);
     free(text);
     free(path);
-    return good ? json_incref(description) : NULL;
+    return good ? json_incref(description) : nullptr;
 }
 
 json_t *capture_read_beside(const char *recording, struct bd_error *error)
@@ -48,13 +48,13 @@ json_t *capture_read_beside(const char *recording, struct bd_error *error)
     if (!extension || strcmp(extension, ".wav") != 0)
         return json_null();
     char *path = memory_format("%.*s.json", (int)(extension - recording), recording);
-    char *text = file_read(path, MOST_DESCRIPTION_BYTES, NULL, error);
-    json_auto_t *description = text ? json_loads(text, 0, NULL) : NULL;
+    char *text = file_read(path, MOST_DESCRIPTION_BYTES, nullptr, error);
+    json_auto_t *description = text ? json_loads(text, 0, nullptr) : nullptr;
     /* Other programs leave JSON beside their recordings too. */
     bool ours = json_object_get(description, "trigger") && json_object_get(description, "v");
     json_t *result = !ours                                     ? json_null()
                      : check_version(description, path, error) ? json_incref(description)
-                                                               : NULL;
+                                                               : nullptr;
     free(text);
     free(path);
     return result;
@@ -94,9 +94,9 @@ static int is_description(const struct dirent *entry)
 json_t *capture_names(const char *state_dir, struct bd_error *error)
 {
     char *folder = memory_format("%s/captures", state_dir);
-    struct dirent **entries = NULL;
+    struct dirent **entries = nullptr;
     int count = scandir(folder, &entries, is_description, alphasort);
-    json_t *names = NULL;
+    json_t *names = nullptr;
     if (count >= 0 || (errno == ENOENT && access(state_dir, F_OK) == 0))
         names = json_array();
     else

@@ -25,13 +25,13 @@ static bool write_wav(const char *path, const json_t *description, const float *
                       .format = SF_FORMAT_WAV | SF_FORMAT_FLOAT};
     SNDFILE *file = sf_open(path, SFM_WRITE, &format);
     if (!file)
-        return bd_fail(error, "cannot write %s: %s", path, sf_strerror(NULL));
+        return bd_fail(error, "cannot write %s: %s", path, sf_strerror(nullptr));
     if (json_is_string(json_object_get(description, "unit")))
         sf_set_string(file, SF_STR_COMMENT, "unit=g");
     bool whole = sf_write_float(file, samples, (sf_count_t)count) == (sf_count_t)count;
     if (!whole)
         bd_explain(error, "cannot write %s: %s", path, strerror(errno));
-    sf_command(file, SFC_UPDATE_HEADER_NOW, NULL, 0);
+    sf_command(file, SFC_UPDATE_HEADER_NOW, nullptr, 0);
     sf_write_sync(file);
     sf_close(file);
     return whole;
@@ -77,7 +77,7 @@ static struct stored measure(const char *state_dir, const char *name)
     static const char *const extensions[] = {"json", "wav"};
     for (size_t i = 0; i < COUNT_OF(extensions); i++) {
         char *path = capture_path(state_dir, name, extensions[i]);
-        struct stat status = {0};
+        struct stat status = {};
         stat(path, &status);
         free(path);
         stored.bytes += status.st_size;

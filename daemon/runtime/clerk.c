@@ -36,7 +36,7 @@ static void *work(void *argument)
         job->run(job->argument);
         clerk->done++;
     }
-    return NULL;
+    return nullptr;
 }
 
 struct clerk *clerk_create(const char *name, size_t most_jobs)
@@ -44,7 +44,7 @@ struct clerk *clerk_create(const char *name, size_t most_jobs)
     struct clerk *clerk = memory_new(1, sizeof *clerk);
     clerk->jobs = memory_new(most_jobs, sizeof *clerk->jobs);
     clerk->most_jobs = most_jobs;
-    pthread_mutex_init(&clerk->adding, NULL);
+    pthread_mutex_init(&clerk->adding, nullptr);
     bell_init(&clerk->bell);
     thread_start(&clerk->thread, name, work, clerk);
     return clerk;

@@ -2,7 +2,6 @@
  * them. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 struct clerk;

@@ -41,7 +41,7 @@ static FILE *send_request(const char *state_dir, const char *line, struct bd_err
                cause == EACCES ? "Join the daemon's group"
                                : "Is bearingd running with that state_dir?");
     errno = ECONNREFUSED;
-    return NULL;
+    return nullptr;
 }
 
 json_t *control_request(const char *state_dir, const json_t *request, struct bd_error *error)
@@ -50,15 +50,15 @@ json_t *control_request(const char *state_dir, const json_t *request, struct bd_
     if (!text) {
         bd_explain(error, "the request is not valid UTF-8 text");
         errno = EINVAL;
-        return NULL;
+        return nullptr;
     }
     char *line = memory_format("%s\n", text);
     FILE *peer = send_request(state_dir, line, error);
     free(text);
     free(line);
     if (!peer)
-        return NULL;
-    json_t *reply = json_loadf(peer, JSON_DISABLE_EOF_CHECK, NULL);
+        return nullptr;
+    json_t *reply = json_loadf(peer, JSON_DISABLE_EOF_CHECK, nullptr);
     fclose(peer);
     const char *refusal = json_string_value(json_object_get(reply, "error"));
     if (reply && !refusal)
@@ -67,5 +67,5 @@ json_t *control_request(const char *state_dir, const json_t *request, struct bd_
     bd_explain(error, "%s", refusal ? refusal : "the daemon did not answer");
     json_decref(reply);
     errno = cause;
-    return NULL;
+    return nullptr;
 }

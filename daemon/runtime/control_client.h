@@ -12,7 +12,7 @@ enum { CONTROL_LINE_LIMIT = 64 * 1024 };
 
 /*
  * Sends a request such as {"command": "status"} and returns the reply, which the caller releases.
- * NULL if the daemon refused, with errno EINVAL, or if none answered, with another errno.
+ * nullptr if the daemon refused, with errno EINVAL, or if none answered, with another errno.
  */
 json_t *control_request(const char *state_dir, const json_t *request, struct bd_error *error);
 

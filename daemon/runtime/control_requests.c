@@ -9,10 +9,10 @@
 #include <stdlib.h>
 
 /* A reply comes once the change is on the disk; a disk slower than this is not waited for. */
-static const double DISK_PATIENCE_S = 3;
+constexpr double DISK_PATIENCE_S = 3;
 /* A shelved alarm must come back: ISA-18.2 has no shelving for ever. */
-static const double LONGEST_SHELVING_S = 366 * 86400.0;
-static const double FASTEST_RPM = 200000;
+constexpr double LONGEST_SHELVING_S = 366 * 86400.0;
+constexpr double FASTEST_RPM = 200000;
 enum { MOST_NOTE_BYTES = 200, MOST_BY_BYTES = 60 };
 
 struct request {
@@ -22,7 +22,8 @@ struct request {
     struct bd_error *error;
 };
 
-/* Each of these runs for one point, whose lock is held, and returns what to say of it or NULL. */
+/* Each of these runs for one point, whose lock is held, and returns what to say of it or nullptr.
+ */
 
 static json_t *answer_status(const struct request *request, struct point *point)
 {
@@ -34,7 +35,7 @@ static json_t *answer_status(const struct request *request, struct point *point)
         condition_to_json(&point->verdicts.last, condition = json_object());
     json_object_set_new(fields, "condition", condition);
     char *text = message_text(&envelope, fields);
-    json_t *message = json_loads(text, 0, NULL);
+    json_t *message = json_loads(text, 0, nullptr);
     free(text);
     return message;
 }
@@ -65,13 +66,13 @@ static json_t *change_alarms(const struct request *request, struct point *point,
         alarm_to_json(alarm, fields);
         json_array_insert_new(changed, 0, fields);
     }
-    return json_array_size(changed) ? json_incref(changed) : NULL;
+    return json_array_size(changed) ? json_incref(changed) : nullptr;
 }
 
 static json_t *answer_ack(const struct request *request, struct point *point)
 {
     struct request plain = *request;
-    plain.seconds = NULL;
+    plain.seconds = nullptr;
     return change_alarms(&plain, point, request->alarm);
 }
 
@@ -81,7 +82,7 @@ static json_t *answer_shelve(const struct request *request, struct point *point)
     if (!json_is_number(request->seconds) || seconds < 0 || seconds > LONGEST_SHELVING_S) {
         bd_explain(request->error, "shelving needs a time of up to %.0f days",
                    LONGEST_SHELVING_S / 86400);
-        return NULL;
+        return nullptr;
     }
     /* Shelving hides what is to come too, so with no alarm named it takes only one. */
     const char *named = request->alarm;
@@ -98,7 +99,7 @@ static json_t *answer_reset(const struct request *request, struct point *point)
     if (point->verdicts.config->monitor.baseline_s == 0) {
         bd_explain(request->error, "the baseline of %s is off in the configuration",
                    point->outbox.point);
-        return NULL;
+        return nullptr;
     }
     if (verdicts_reset_baseline(&point->verdicts))
         point_start_monitor(point);
@@ -112,7 +113,7 @@ static json_t *answer_speed(const struct request *request, struct point *point)
     if (!(json_is_null(request->rpm) || json_is_number(request->rpm)) || rpm < 0 ||
         rpm > FASTEST_RPM) {
         bd_explain(request->error, "a speed lies between 0 and %.0f rpm", FASTEST_RPM);
-        return NULL;
+        return nullptr;
     }
     point->commanded_rpm = rpm;
     monitor_set_speed(point->verdicts.monitor, rpm);
@@ -125,7 +126,7 @@ static json_t *answer_capture(const struct request *request, struct point *point
     if (verdicts_capture(&point->verdicts, CAPTURE_REQUEST, name))
         return json_pack("{ss ss}", "point", point->outbox.point, "name", name);
     bd_explain(request->error, "%s has no signal to capture", point->outbox.point);
-    return NULL;
+    return nullptr;
 }
 
 static const struct verb {
@@ -195,9 +196,9 @@ static bool answer(const struct request *request, const char *command, json_t *r
 
 static bool parse(json_t *object, struct request *request, const char **command)
 {
-    const char *key = NULL;
-    json_t *value = NULL;
-    void *next = NULL;
+    const char *key = nullptr;
+    json_t *value = nullptr;
+    void *next = nullptr;
     json_object_foreach_safe(object, next, key, value)
     {
         if (json_is_null(value) && strcmp(key, "rpm") != 0)
@@ -221,7 +222,7 @@ json_t *control_answer(struct runtime *runtime, const char *line, size_t size)
 {
     struct bd_error error = {""};
     struct request request = {.runtime = runtime, .error = &error};
-    const char *command = NULL;
+    const char *command = nullptr;
     json_error_t flaw;
     json_auto_t *object = json_loadb(line, size, 0, &flaw);
     json_auto_t *results = json_array();

@@ -15,7 +15,7 @@
 
 enum { MOST_CLIENTS = 32 };
 /* A client has this long to ask, and as long again to take the answer. */
-static const double PATIENCE_S = 3;
+constexpr double PATIENCE_S = 3;
 
 struct client {
     int socket;
@@ -38,12 +38,13 @@ struct control_server *control_server_open(const char *state_dir, struct bd_erro
     server->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     struct sockaddr_un address = control_address(server->folder);
     unlink(address.sun_path);
-    if (bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
+    if (server->listener >= 0 &&
+        bind(server->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
         chmod(address.sun_path, 0660) == 0 && listen(server->listener, SOMAXCONN) == 0)
         return server;
     bd_explain(error, "cannot make the control socket in %s: %s", state_dir, strerror(errno));
     control_server_close(server);
-    return NULL;
+    return nullptr;
 }
 
 static void drop(struct control_server *server, size_t index)
@@ -126,12 +127,12 @@ bool control_server_serve(struct control_server *server, struct runtime *runtime
             drop(server, i);
     }
     int socket = watched[LISTENER].revents
-                     ? accept4(server->listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC)
+                     ? accept4(server->listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)
                      : -1;
     if (socket >= 0)
         server->clients[server->count++] =
             (struct client){.socket = socket,
                             .deadline_s = clock_monotonic_s() + PATIENCE_S,
-                            .text = memory_resize(NULL, CONTROL_LINE_LIMIT, 1)};
+                            .text = memory_resize(nullptr, CONTROL_LINE_LIMIT, 1)};
     return watched[OTHER].revents != 0;
 }

@@ -20,7 +20,7 @@ struct chunk {
     double arrived_s;     /* monotonic */
     int64_t time_us;      /* UTC, of the last sample */
     size_t count;
-    const float *lanes[LANES]; /* NULL for a lane that the point lacks */
+    const float *lanes[LANES]; /* nullptr for a lane that the point lacks */
     float samples[];
 };
 

@@ -15,7 +15,7 @@
 /* About 100 MB of events. Past it, on a disk that stays broken, events are only published. */
 enum { MOST_UNWRITTEN = 100000 };
 /* An alarm waits this long for the disk, and is then published without it. */
-static const double PATIENCE_S = 1;
+constexpr double PATIENCE_S = 1;
 
 struct entry {
     uint64_t id;
@@ -26,7 +26,7 @@ struct entry {
 };
 
 struct journal {
-    char *path; /* NULL where nothing is stored */
+    char *path; /* nullptr where nothing is stored */
     int file;
     struct problem problem;
 
@@ -60,7 +60,7 @@ static void note_latest(struct journal *journal, const char *point, json_t *even
 static bool load_line(struct journal *journal, const char *line, size_t size, size_t number,
                       struct bd_error *error)
 {
-    json_auto_t *event = json_loadb(line, size, 0, NULL);
+    json_auto_t *event = json_loadb(line, size, 0, nullptr);
     json_int_t version = json_integer_value(json_object_get(event, "v"));
     json_int_t id = json_integer_value(json_object_get(event, "id"));
     struct envelope envelope;
@@ -85,10 +85,10 @@ static bool load(struct journal *journal, struct bd_error *error)
     journal->file = open(journal->path, O_RDWR | O_CREAT | O_CLOEXEC, 0640);
     FILE *lines = journal->file >= 0 && file_sync_folder_of(journal->path)
                       ? fopen(journal->path, "re")
-                      : NULL;
+                      : nullptr;
     if (!lines)
         return bd_fail(error, "cannot open %s: %s", journal->path, strerror(errno));
-    char *line = NULL;
+    char *line = nullptr;
     size_t room = 0;
     bool good = true;
     /* A last line with no end was never published, and the next event overwrites it. */
@@ -111,7 +111,7 @@ struct journal *journal_open(const char *state_dir, struct bd_error *error)
     struct journal *journal = memory_new(1, sizeof *journal);
     journal->file = -1;
     journal->latest = json_object();
-    pthread_mutex_init(&journal->lock, NULL);
+    pthread_mutex_init(&journal->lock, nullptr);
     problem_init(&journal->problem, "the alarm journal");
     if (!state_dir)
         return journal;
@@ -119,7 +119,7 @@ struct journal *journal_open(const char *state_dir, struct bd_error *error)
     if (load(journal, error))
         return journal;
     journal_close(journal);
-    return NULL;
+    return nullptr;
 }
 
 void journal_close(struct journal *journal)
@@ -165,7 +165,7 @@ bool journal_append(struct journal *journal, const struct envelope *envelope, js
 static void forget_line(struct entry *entry)
 {
     free(entry->line);
-    entry->line = NULL;
+    entry->line = nullptr;
 }
 
 /* One sync serves them all. */
@@ -210,11 +210,11 @@ char *journal_release(struct journal *journal)
     size_t next = journal->released;
     bool overdue = next >= journal->tried && next < journal->count &&
                    clock_monotonic_s() - journal->entries[next].appended_s > PATIENCE_S;
-    char *text = NULL;
+    char *text = nullptr;
     if (next < journal->tried || overdue) {
         struct entry *entry = &journal->entries[journal->released++];
         text = memory_format("%.*s", (int)entry->size - 1, entry->line);
-        json_auto_t *event = json_loads(text, 0, NULL);
+        json_auto_t *event = json_loads(text, 0, nullptr);
         note_latest(journal, json_string_value(json_object_get(event, "point")), event);
         if (next < journal->written)
             forget_line(entry);
@@ -241,17 +241,17 @@ char *journal_next(struct journal *journal, uint64_t *id)
         else
             low = middle + 1;
     }
-    struct entry entry = low < journal->released ? journal->entries[low] : (struct entry){0};
-    char *text = entry.size ? memory_new(entry.size, 1) : NULL;
+    struct entry entry = low < journal->released ? journal->entries[low] : (struct entry){};
+    char *text = entry.size ? memory_new(entry.size, 1) : nullptr;
     if (text && entry.line)
         memcpy(text, entry.line, entry.size - 1);
     pthread_mutex_unlock(&journal->lock);
     if (!text)
-        return NULL;
+        return nullptr;
     if (!entry.line &&
         pread(journal->file, text, entry.size - 1, entry.offset) != (ssize_t)entry.size - 1) {
         free(text);
-        return NULL;
+        return nullptr;
     }
     *id = entry.id;
     return text;

@@ -9,7 +9,7 @@
 
 struct journal;
 
-/* With a NULL `state_dir` it numbers events and keeps each alarm's last, but stores nothing. */
+/* With a nullptr `state_dir` it numbers events and keeps each alarm's last, but stores nothing. */
 struct journal *journal_open(const char *state_dir, struct bd_error *error);
 void journal_close(struct journal *journal);
 
@@ -28,15 +28,15 @@ struct problem *journal_problem(struct journal *journal);
 
 /*
  * The text of the next event that is due: it is durable, or the disk has failed or is too slow to
- * wait for. Readers see it from then on. NULL if there is none; the caller frees it.
+ * wait for. Readers see it from then on. nullptr if there is none; the caller frees it.
  */
 char *journal_release(struct journal *journal);
 
-/* The text of the first event after `*id`, and its number; or NULL. The caller frees it. */
+/* The text of the first event after `*id`, and its number; or nullptr. The caller frees it. */
 char *journal_next(struct journal *journal, uint64_t *id);
 
 /*
- * The last event of each alarm of a point, by the alarm's name. With a NULL `point`, such an object
- * for every point, by name. The caller releases it.
+ * The last event of each alarm of a point, by the alarm's name. With a nullptr `point`, such an
+ * object for every point, by name. The caller releases it.
  */
 json_t *journal_latest(struct journal *journal, const char *point);

@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 /* One window may count this much against a class, so that a stray one cannot veto the second. */
-static const float LEAST_LOG_PROBABILITY = -10;
+constexpr float LEAST_LOG_PROBABILITY = -10;
 
 struct tally {
     struct votes votes;
@@ -50,7 +50,7 @@ struct labeller *labeller_create(const struct loaded_model *network, double rate
 {
     struct resampler *resampler = resampler_create(rate_hz, network->model->rate_hz, error);
     if (!resampler)
-        return NULL;
+        return nullptr;
     struct labeller *labeller = memory_new(1, sizeof *labeller);
     *labeller = (struct labeller){.network = network,
                                   .outbox = outbox,
@@ -78,7 +78,7 @@ bool labeller_switch(struct labeller *labeller, const struct loaded_model *netwo
         return false;
     if (model->class_count != old->class_count ||
         memcmp(model->classes, old->classes, model->class_count * sizeof *model->classes) != 0)
-        labeller->tally = (struct tally){0};
+        labeller->tally = (struct tally){};
     labeller->network = network;
     return true;
 }
@@ -134,7 +134,7 @@ static bool next_window_is_flat(struct labeller *labeller)
 
 void labeller_push(struct labeller *labeller, const float *samples, size_t count)
 {
-    const float *resampled = NULL;
+    const float *resampled = nullptr;
     size_t ready = resampler_run(labeller->resampler, samples, count, &resampled);
     append(labeller, resampled, ready);
     note_flat_runs(labeller, samples, count);
@@ -214,12 +214,12 @@ void labeller_run(struct labeller *labeller, const struct labelling *how)
 
 void labeller_finish(struct labeller *labeller, const struct labelling *how)
 {
-    const float *rest = NULL;
+    const float *rest = nullptr;
     size_t count = resampler_finish(labeller->resampler, &rest);
     append(labeller, rest, count);
     labeller_run(labeller, how);
     labeller->next_window = labeller->first = labeller->count = labeller->flat_count = 0;
-    labeller->run = (struct flat_run){0};
+    labeller->run = (struct flat_run){};
 }
 
 struct votes labeller_take_votes(struct labeller *labeller)
@@ -238,6 +238,6 @@ struct votes labeller_take_votes(struct labeller *labeller)
         votes.fault = model->classes[best].fault;
         votes.share = (double)tally->by_class[best] / votes.classified;
     }
-    labeller->tally = (struct tally){0};
+    labeller->tally = (struct tally){};
     return votes;
 }

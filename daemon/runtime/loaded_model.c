@@ -10,10 +10,11 @@ struct loaded_model *loaded_model_create(const char *name, size_t worker_count,
     struct loaded_model *network = memory_new(1, sizeof *network);
     network->name = memory_format("%s", name);
     network->model = model_load(name, error);
-    network->classifier = network->model ? classifier_create(network->model, NULL, error) : NULL;
+    network->classifier =
+        network->model ? classifier_create(network->model, nullptr, error) : nullptr;
     if (!network->classifier) {
         loaded_model_destroy(network);
-        return NULL;
+        return nullptr;
     }
     network->worker_count = worker_count;
     network->workspaces = memory_new(worker_count, sizeof(struct classifier_workspace *));

@@ -53,9 +53,9 @@ struct bd_message message_of(const struct envelope *envelope, const char *text,
 
 bool message_parse(const json_t *object, enum bd_message_type type, struct envelope *envelope)
 {
-    const char *type_name = NULL;
-    const char *point = NULL;
-    const char *time = NULL;
+    const char *type_name = nullptr;
+    const char *point = nullptr;
+    const char *time = nullptr;
     json_int_t seq = 0;
     struct bd_error error;
     *envelope = (struct envelope){.type = type};

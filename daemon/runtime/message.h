@@ -6,7 +6,7 @@
 #include <jansson.h>
 
 /* `analyze` ends with a summary, which no sink sees. */
-#define MESSAGE_SUMMARY ((enum bd_message_type)(BD_CAPTURE + 1))
+constexpr enum bd_message_type MESSAGE_SUMMARY = BD_CAPTURE + 1;
 
 enum { MESSAGE_VERSION = 1, MESSAGE_TYPES = BD_CAPTURE + 2, TOPIC_SIZE = 16 + POINT_NAME_SIZE };
 

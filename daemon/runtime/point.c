@@ -14,17 +14,19 @@ enum { TURN_SAMPLES = 2048 };
  * the same lag, so an overloaded daemon settles at one share for all, and never falls further
  * behind.
  */
-static const double SKIP_FROM_S = 0.5, SKIP_ALL_S = 1.25;
+constexpr double SKIP_FROM_S = 0.5;
+constexpr double SKIP_ALL_S = 1.25;
 /* Samples have stopped if none came for this long; they are useless if no condition came for this
  * long. */
-static const double SILENCE_S = 1.5, UNJUDGED_S = 2.5;
+constexpr double SILENCE_S = 1.5;
+constexpr double UNJUDGED_S = 2.5;
 /* How far a live point's labels may run past a second that is still to be judged. */
-static const double MOST_LEAD_S = 0.02;
+constexpr double MOST_LEAD_S = 0.02;
 
 struct point *point_create(struct site *site, const struct point_config *config)
 {
     struct point *point = memory_new(1, sizeof *point);
-    pthread_mutex_init(&point->lock, NULL);
+    pthread_mutex_init(&point->lock, nullptr);
     point->outbox.publisher = &site->publisher;
     point->outbox.now.time_us = clock_utc_us();
     snprintf(point->outbox.point, sizeof point->outbox.point, "%s", config->name);
@@ -57,7 +59,7 @@ void point_unlock(struct point *point)
 
 void point_start_monitor(struct point *point)
 {
-    point->stream.has_model = point->labeller != NULL;
+    point->stream.has_model = point->labeller != nullptr;
     if (point->stream.rate_hz > 0)
         monitor_start(point->verdicts.monitor, &point->stream);
     if (!isnan(point->commanded_rpm))
@@ -68,7 +70,7 @@ static void renew_labeller(struct point *point)
 {
     struct bd_error error;
     labeller_destroy(point->labeller);
-    point->labeller = NULL;
+    point->labeller = nullptr;
     bool wanted = point->network && point->stream.rate_hz > 0;
     if (wanted)
         point->labeller = labeller_create(point->network, point->stream.rate_hz, &point->outbox,
@@ -83,7 +85,7 @@ static void renew_recorder(struct point *point)
 {
     struct verdicts *verdicts = &point->verdicts;
     recorder_destroy(verdicts->recorder);
-    verdicts->recorder = NULL;
+    verdicts->recorder = nullptr;
     if (verdicts->site->store && point->stream.rate_hz > 0)
         verdicts->recorder =
             recorder_create(&point->captures, point->stream.rate_hz, point->stream.in_g,
@@ -104,7 +106,7 @@ void point_configure(struct point *point, const struct point_config *config,
     point->network = network;
     if (!point->labeller || !network || !labeller_switch(point->labeller, network))
         renew_labeller(point);
-    if (new_monitor || point->stream.has_model != (point->labeller != NULL))
+    if (new_monitor || point->stream.has_model != (point->labeller != nullptr))
         point_start_monitor(point);
     if (captures->before != point->captures.before || captures->after != point->captures.after ||
         captures->every != point->captures.every ||
@@ -124,7 +126,7 @@ static void conclude(struct point *point, const struct condition *condition)
 static struct votes collect_votes(struct point *point)
 {
     if (!point->labeller)
-        return (struct votes){0};
+        return (struct votes){};
     labeller_run(point->labeller, &point->labelling);
     return labeller_take_votes(point->labeller);
 }
@@ -173,7 +175,7 @@ static void start_stream(struct point *point, const struct chunk *chunk)
     for (int lane = 0; lane < LANES; lane++) {
         free(point->second[lane]);
         point->second[lane] =
-            chunk->lanes[lane] ? memory_new(point->second_size, sizeof(float)) : NULL;
+            chunk->lanes[lane] ? memory_new(point->second_size, sizeof(float)) : nullptr;
     }
     if (changed) {
         renew_labeller(point);

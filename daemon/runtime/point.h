@@ -29,7 +29,7 @@ struct point {
     struct capture_settings captures;
     struct feed *feed;
     bool new_feed;                      /* its stream may be under way, with no restart to come */
-    const struct loaded_model *network; /* or NULL */
+    const struct loaded_model *network; /* or nullptr */
     struct labeller *labeller;
     struct labelling labelling;
     struct problem model_problem;

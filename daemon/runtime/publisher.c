@@ -9,7 +9,7 @@ enum { MOST_JOURNAL_JOBS = 2 };
 
 bool publisher_open(struct publisher *publisher, const char *state_dir, struct bd_error *error)
 {
-    pthread_mutex_init(&publisher->releasing, NULL);
+    pthread_mutex_init(&publisher->releasing, nullptr);
     publisher->journal = journal_open(state_dir, error);
     if (publisher->journal && state_dir)
         publisher->clerk = clerk_create("journal", MOST_JOURNAL_JOBS);
@@ -25,7 +25,7 @@ static bool has_same(const struct config *config, const struct sink *sink)
     return false;
 }
 
-/* Closes every sink that `config`, which may be NULL, lacks. */
+/* Closes every sink that `config`, which may be nullptr, lacks. */
 static void close_others(struct publisher *publisher, const struct config *config)
 {
     for (size_t i = 0; i < publisher->sink_count; i++) {
@@ -51,7 +51,7 @@ void publisher_close(struct publisher *publisher)
         publisher_tick(publisher);
         clerk_destroy(publisher->clerk);
     }
-    close_others(publisher, NULL);
+    close_others(publisher, nullptr);
     journal_close(publisher->journal);
 }
 
@@ -126,7 +126,7 @@ static void release_alarms(struct publisher *publisher)
 {
     pthread_mutex_lock(&publisher->releasing);
     for (char *text; (text = journal_release(publisher->journal));) {
-        json_auto_t *event = json_loads(text, 0, NULL);
+        json_auto_t *event = json_loads(text, 0, nullptr);
         struct envelope envelope;
         message_parse(event, BD_ALARM, &envelope);
         send_text(publisher, &envelope, text,

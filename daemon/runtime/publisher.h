@@ -12,11 +12,11 @@ struct publisher {
     size_t sink_count;
     uint64_t dropped_earlier; /* by sinks that are gone */
     struct journal *journal;
-    struct clerk *clerk;       /* writes the journal; NULL where nothing is stored */
+    struct clerk *clerk;       /* writes the journal; nullptr where nothing is stored */
     pthread_mutex_t releasing; /* keeps alarms in order */
 };
 
-/* `state_dir` may be NULL. There are no sinks until `publisher_set_sinks`. */
+/* `state_dir` may be nullptr. There are no sinks until `publisher_set_sinks`. */
 bool publisher_open(struct publisher *publisher, const char *state_dir, struct bd_error *error);
 void publisher_close(struct publisher *publisher);
 

@@ -12,9 +12,9 @@
 enum { MOST_SAMPLES = 16 << 20 };
 /* The first scheduled capture comes this early, so that frequent restarts do not put it off for
  * ever. */
-static const double FIRST_SCHEDULED_S = 600;
+constexpr double FIRST_SCHEDULED_S = 600;
 /* Points spread their scheduled captures over this long, so that they do not all write at once. */
-static const double SPREAD_S = 120;
+constexpr double SPREAD_S = 120;
 
 static const char *const trigger_names[] = {"alarm", "schedule", "request"};
 
@@ -62,7 +62,7 @@ static void save(struct recorder *recorder, json_t *description)
     size_t count = recorder->count;
     size_t newer = MIN(count, recorder->next);
     size_t older = count - newer;
-    float *samples = memory_resize(NULL, count, sizeof(float));
+    float *samples = memory_resize(nullptr, count, sizeof(float));
     memcpy(samples, recorder->history + recorder->room - older, older * sizeof(float));
     memcpy(samples + older, recorder->history + recorder->next - newer, newer * sizeof(float));
     json_object_set_new(description, "seconds", json_real((double)count / recorder->rate_hz));
@@ -79,7 +79,7 @@ static void save_pending(struct recorder *recorder)
 {
     if (recorder->pending)
         save(recorder, recorder->pending);
-    recorder->pending = NULL;
+    recorder->pending = nullptr;
 }
 
 void recorder_destroy(struct recorder *recorder)
@@ -159,7 +159,7 @@ bool recorder_trigger(struct recorder *recorder, enum capture_trigger trigger, j
     json_t *description =
         json_pack("{si ss ss ss ss sf ss? sn sn}", "v", CAPTURE_VERSION, "name", name, "point",
                   point, "time", time, "trigger", trigger_names[trigger], "rate_hz",
-                  recorder->rate_hz, "unit", recorder->in_g ? "g" : NULL, "label", "fault");
+                  recorder->rate_hz, "unit", recorder->in_g ? "g" : nullptr, "label", "fault");
     json_object_update(description, members);
     json_object_clear(members); /* another thread is to be their only owner */
     const struct capture_settings *settings = &recorder->settings;

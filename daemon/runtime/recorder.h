@@ -13,7 +13,7 @@ struct recorder;
 struct recorder *recorder_create(const struct capture_settings *settings, double rate_hz, bool in_g,
                                  struct store *store, struct outbox *outbox);
 
-/* Saves a capture that is under way. Takes NULL too. */
+/* Saves a capture that is under way. Takes nullptr too. */
 void recorder_destroy(struct recorder *recorder);
 
 void recorder_push(struct recorder *recorder, const float *samples, size_t count);

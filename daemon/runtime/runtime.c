@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 /* The rings hold the samples meanwhile. A disk that takes longer makes the reload fail. */
-static const double RELOAD_PATIENCE_S = 3;
+constexpr double RELOAD_PATIENCE_S = 3;
 
 static struct loaded_model *find_network(const struct assembly *assembly, const char *name)
 {
@@ -20,7 +20,7 @@ static struct loaded_model *find_network(const struct assembly *assembly, const 
         if (strcmp(assembly->networks[i]->name, name) == 0)
             return assembly->networks[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 static bool has_source(const struct assembly *assembly, const struct source *source)
@@ -38,7 +38,7 @@ static struct point *find_point(const struct assembly *assembly, const char *nam
         if (assembly->points[i] && strcmp(assembly->points[i]->outbox.point, name) == 0)
             return assembly->points[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 static void release_points(struct assembly *assembly, const struct assembly *kept)
@@ -69,7 +69,7 @@ static void release(struct assembly *assembly, const struct assembly *kept)
     free(assembly->sources);
     free(assembly->networks);
     config_release(assembly->config);
-    *assembly = (struct assembly){0};
+    *assembly = (struct assembly){};
 }
 
 static bool load_networks(struct assembly *next, const struct plugin_config *source,
@@ -95,7 +95,7 @@ static struct source *find_unchanged(const struct assembly *old, const struct as
             config_same_plugin(source_settings(old->sources[i]), settings))
             return old->sources[i];
     }
-    return NULL;
+    return nullptr;
 }
 
 /* Does everything that can fail, but for opening sinks, and disturbs nothing that runs. */
@@ -141,9 +141,9 @@ static void attach_points(struct assembly *next, const struct assembly *old, str
 /* Nobody could acknowledge the alarm of a point that is gone, so it ends, with a note. */
 static void end_orphaned_alarms(struct runtime *runtime)
 {
-    json_auto_t *latest = journal_latest(runtime->site.publisher.journal, NULL);
-    const char *name = NULL;
-    json_t *alarms = NULL;
+    json_auto_t *latest = journal_latest(runtime->site.publisher.journal, nullptr);
+    const char *name = nullptr;
+    json_t *alarms = nullptr;
     json_object_foreach (latest, name, alarms) {
         for (int kind = 0; kind < ALARM_KINDS && !find_point(&runtime->assembly, name); kind++) {
             json_t *event = json_object_get(alarms, alarm_kind_names[kind]);
@@ -191,9 +191,9 @@ static void switch_to(struct runtime *runtime, const struct assembly *next,
 
 bool runtime_check(struct config *config, struct bd_error *error)
 {
-    const struct assembly none = {0};
+    const struct assembly none = {};
     struct assembly trial;
-    bool good = prepare(&trial, config, &none, NULL, error);
+    bool good = prepare(&trial, config, &none, nullptr, error);
     release(&trial, &none);
     return good;
 }
@@ -209,12 +209,12 @@ bool runtime_start(struct runtime *runtime, struct config *config, struct bd_err
         return false;
     if ((!state_dir || (site->store = store_open(state_dir, &site->publisher, error))) &&
         publisher_open(&site->publisher, state_dir, error) &&
-        publisher_set_sinks(&site->publisher, config, NULL, error)) {
-        switch_to(runtime, &next, NULL);
+        publisher_set_sinks(&site->publisher, config, nullptr, error)) {
+        switch_to(runtime, &next, nullptr);
         return true;
     }
     release(&next, &runtime->assembly);
-    runtime_stop(runtime, NULL);
+    runtime_stop(runtime, nullptr);
     return false;
 }
 
@@ -247,7 +247,7 @@ void runtime_stop(struct runtime *runtime, void (*last_words)(struct runtime *ru
     workers_stop(runtime->workers);
     if (last_words)
         last_words(runtime);
-    release(&runtime->assembly, &(struct assembly){0});
+    release(&runtime->assembly, &(struct assembly){});
     if (site->store)
         store_drain(site->store);
     publisher_close(&site->publisher);
@@ -302,5 +302,5 @@ struct point *runtime_point(const struct runtime *runtime, const char *name, str
     }
     bd_explain(error, "no point is named \"%.100s\"; the nearest is \"%s\"", name,
                spelling.nearest);
-    return NULL;
+    return nullptr;
 }

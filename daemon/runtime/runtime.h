@@ -42,7 +42,8 @@ typedef void point_farewell(struct runtime *runtime, struct point *point);
 bool runtime_reload(struct runtime *runtime, struct config *config, point_farewell *farewell,
                     struct bd_error *error);
 
-/* `last_words`, which may be NULL, is called between stopping the points and closing the sinks. */
+/* `last_words`, which may be nullptr, is called between stopping the points and closing the sinks.
+ */
 void runtime_stop(struct runtime *runtime, void (*last_words)(struct runtime *runtime));
 
 /* The daemon calls this several times a second. */
@@ -60,6 +61,6 @@ bool runtime_check_points(struct runtime *runtime, struct bd_error *error);
  */
 double runtime_silent_s(const struct runtime *runtime);
 
-/* Letter case does not matter. NULL, with the nearest name in `error`, if there is none. */
+/* Letter case does not matter. nullptr, with the nearest name in `error`, if there is none. */
 struct point *runtime_point(const struct runtime *runtime, const char *name,
                             struct bd_error *error);

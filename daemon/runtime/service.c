@@ -11,9 +11,10 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-static const double TICK_S = 0.1, STATUS_S = 2;
+constexpr double TICK_S = 0.1;
+constexpr double STATUS_S = 2;
 /* Waiting for a sensor, a reconnection or a lock takes a thread a few seconds at most. */
-static const double HUNG_S = 6;
+constexpr double HUNG_S = 6;
 
 struct service {
     const char *config_path;
@@ -31,7 +32,7 @@ static int take_signals(void)
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGHUP);
-    sigprocmask(SIG_BLOCK, &signals, NULL);
+    sigprocmask(SIG_BLOCK, &signals, nullptr);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN); /* a file size limit is then a failed write, like a full disk */
     return signalfd(-1, &signals, SFD_CLOEXEC);
@@ -98,7 +99,7 @@ static bool serve(struct service *service, int signals, struct bd_error *error)
     bool good = true;
     for (bool running = true; running;) {
         tick(service);
-        struct signalfd_siginfo caught = {0};
+        struct signalfd_siginfo caught = {};
         if (control_server_serve(server, runtime, signals, TICK_S) &&
             read(signals, &caught, sizeof caught) > 0) {
             running = caught.ssi_signo == SIGHUP;

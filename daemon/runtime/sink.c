@@ -11,10 +11,10 @@
 
 /* Four seconds of 64 points' labels. Only the part in use is resident. */
 enum { QUEUE_BYTES = 8 << 20, BEHIND_BYTES = 512 << 10 };
-static const double FLUSH_S = 0.25;
+constexpr double FLUSH_S = 0.25;
 /* What a slow sink gets at exit, which must take under two seconds in all. */
-static const double DRAIN_S = 0.5;
-static const double STALLED_S = 3;
+constexpr double DRAIN_S = 0.5;
+constexpr double STALLED_S = 3;
 
 struct sink {
     struct config *config;
@@ -50,7 +50,7 @@ static void catch_up(struct sink *sink)
     uint64_t id = sink->ops->alarm_cursor(sink->instance);
     for (bool more = true; more && clock_monotonic_s() < until_s;) {
         char *text = journal_next(sink->journal, &id);
-        json_auto_t *event = text ? json_loads(text, 0, NULL) : NULL;
+        json_auto_t *event = text ? json_loads(text, 0, nullptr) : nullptr;
         struct envelope envelope;
         more = text && message_parse(event, BD_ALARM, &envelope);
         if (more) {
@@ -108,7 +108,7 @@ static void *deliver(void *argument)
     write_queued(sink, clock_monotonic_s() + DRAIN_S);
     flush(sink);
     sink->ops->close(sink->instance);
-    return NULL;
+    return nullptr;
 }
 
 struct sink *sink_create(struct config *config, const struct plugin_config *settings,
@@ -120,14 +120,14 @@ struct sink *sink_create(struct config *config, const struct plugin_config *sett
     sink->ops = settings->plugin->sink;
     sink->journal = journal;
     sink->queue = ring_create(QUEUE_BYTES);
-    pthread_mutex_init(&sink->sending, NULL);
+    pthread_mutex_init(&sink->sending, nullptr);
     bell_init(&sink->bell);
     problem_init(&sink->problem, "the %s sink", settings->name);
     sink->instance = settings->plugin->create(&config->host, settings->settings, error);
     if (!sink->instance || !sink->ops->open(sink->instance, error)) {
         error_prefix(error, "%s: %s", settings->place, sink->problem.part);
         sink_destroy(sink);
-        return NULL;
+        return nullptr;
     }
     if (sink->ops->alarm_cursor)
         journal_skip_to(journal, sink->ops->alarm_cursor(sink->instance));
@@ -162,7 +162,7 @@ void sink_send(struct sink *sink, const struct bd_message *message)
     pthread_mutex_lock(&sink->sending);
     /* Labels leave the last quarter of the queue to the messages that matter more. */
     bool crowded = message->type == BD_LABEL && ring_used(sink->queue) > QUEUE_BYTES / 4 * 3;
-    struct bd_message *record = crowded ? NULL : ring_reserve(sink->queue, size);
+    struct bd_message *record = crowded ? nullptr : ring_reserve(sink->queue, size);
     if (record) {
         char *to = (char *)(record + 1);
         for (size_t i = 0; i < COUNT_OF(texts); i++) {

@@ -15,12 +15,14 @@
 enum { RING_BYTES = 4 << 20 };
 /* How far a replay reads ahead of the analysis. */
 enum { REPLAY_AHEAD_BYTES = 256 << 10 };
-static const double REPLAY_POLL_S = 0.001;
-static const double FIRST_RETRY_S = 0.1, LAST_RETRY_S = 2;
+constexpr double REPLAY_POLL_S = 0.001;
+constexpr double FIRST_RETRY_S = 0.1;
+constexpr double LAST_RETRY_S = 2;
 /* A stream that has run this long works, and the back-off starts again. */
-static const double STEADY_S = 1;
+constexpr double STEADY_S = 1;
 /* Above any accelerometer's rate. A second of samples must fit in memory. */
-static const double LEAST_RATE_HZ = 100, MOST_RATE_HZ = 1e7;
+constexpr double LEAST_RATE_HZ = 100;
+constexpr double MOST_RATE_HZ = 1e7;
 
 struct outlet {
     struct feed feed;
@@ -55,7 +57,7 @@ struct source {
 
 static bool open_stream(struct source *source, struct bd_error *error)
 {
-    source->stream = (struct bd_stream){0};
+    source->stream = (struct bd_stream){};
     if (!source->ops->open(source->instance, &source->stream, source->channels,
                            source->channel_count, error))
         return false;
@@ -82,12 +84,12 @@ static void close_stream(struct source *source)
     source->open = false;
 }
 
-/* NULL if the ring is full. A replay waits for room instead, until it is stopped. */
+/* nullptr if the ring is full. A replay waits for room instead, until it is stopped. */
 static struct chunk *reserve_chunk(struct source *source, struct outlet *outlet, size_t floats)
 {
     while (!source->stream.live && ring_used(outlet->feed.ring) > REPLAY_AHEAD_BYTES) {
         if (!thread_beat(&source->thread))
-            return NULL;
+            return nullptr;
         bell_ring(source->workers, 1);
         bell_wait(&source->bell, REPLAY_POLL_S);
     }
@@ -186,7 +188,7 @@ static enum bd_read pump(struct source *source, struct bd_error *error)
     source->opened_s = clock_monotonic_s();
     source->opened_us = clock_utc_us();
     for (bool first = true; thread_beat(&source->thread); first = false) {
-        struct bd_block block = {0};
+        struct bd_block block = {};
         enum bd_read result = source->ops->read(source->instance, &block, error);
         if (result != BD_READ_BLOCK)
             return result;
@@ -215,22 +217,22 @@ static void *acquire(void *argument)
         }
         close_stream(source);
         if (!thread_beat(&source->thread))
-            return NULL;
+            return nullptr;
         if (result == BD_READ_FAILED || source->ops->reconnects)
             problem_set(&source->problem, error.text);
         if (!source->ops->reconnects)
             break;
         bell_wait(&source->bell, retry_s);
         if (!thread_beat(&source->thread))
-            return NULL;
+            return nullptr;
     }
     source->ended = true;
     for (size_t i = 0; i < source->settings->point_count; i++)
-        send_chunk(source, &source->outlets[i], &(struct chunk){.ended = true}, NULL, 0);
+        send_chunk(source, &source->outlets[i], &(struct chunk){.ended = true}, nullptr, 0);
     bell_ring(source->workers, 1);
     while (thread_beat(&source->thread))
         bell_wait(&source->bell, 1);
-    return NULL;
+    return nullptr;
 }
 
 static void add_outlets(struct source *source)
@@ -270,7 +272,7 @@ struct source *source_create(struct config *config, const struct plugin_config *
     if (settings->place)
         error_prefix(error, "%s", settings->place);
     source_destroy(source);
-    return NULL;
+    return nullptr;
 }
 
 void source_start(struct source *source)

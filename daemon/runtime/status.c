@@ -78,15 +78,15 @@ json_t *status_fields(struct runtime *runtime, struct point *point)
     return json_pack("{ss so ss ss? so? so? so so}", "health",
                      json_array_size(problems) ? "degraded" : "ok", "problems", problems, "state",
                      state_names[last->state], "fault",
-                     last->state == STATE_FAULT ? fault_names[last->fault] : NULL, "rate_hz",
-                     point->stream.rate_hz > 0 ? json_real(point->stream.rate_hz) : NULL, "model",
-                     point->network ? text_to_json(point->network->name) : NULL, "counters",
-                     counters, "alarms", standing_alarms(runtime, point));
+                     last->state == STATE_FAULT ? fault_names[last->fault] : nullptr, "rate_hz",
+                     point->stream.rate_hz > 0 ? json_real(point->stream.rate_hz) : nullptr,
+                     "model", point->network ? text_to_json(point->network->name) : nullptr,
+                     "counters", counters, "alarms", standing_alarms(runtime, point));
 }
 
 static struct status_totals publish_all(struct runtime *runtime, bool down)
 {
-    struct status_totals totals = {0};
+    struct status_totals totals = {};
     for (size_t i = 0; i < runtime->assembly.point_count; i++) {
         struct point *point = runtime->assembly.points[i];
         point_lock(point);

@@ -17,7 +17,7 @@
 enum { MOST_JOBS = 256, MOST_BASELINE_BYTES = 4 << 20 };
 /* Captures that wait for a full or failed disk. */
 enum { MOST_HELD = 128 };
-static const double STUCK_S = 5;
+constexpr double STUCK_S = 5;
 
 struct store {
     char *state_dir;
@@ -63,14 +63,14 @@ struct store *store_open(const char *state_dir, struct publisher *publisher, str
 {
     int lock_file = file_make_folder(state_dir, error) ? take_lock(state_dir, error) : -1;
     if (lock_file < 0)
-        return NULL;
+        return nullptr;
     struct store *store = memory_new(1, sizeof *store);
     store->state_dir = memory_format("%s", state_dir);
     store->lock_file = lock_file;
     store->publisher = publisher;
     store->unsaved = json_object();
-    pthread_mutex_init(&store->pruning, NULL);
-    pthread_mutex_init(&store->saving, NULL);
+    pthread_mutex_init(&store->pruning, nullptr);
+    pthread_mutex_init(&store->saving, nullptr);
     problem_init(&store->problems[STORE_BASELINES], "saving baselines");
     problem_init(&store->problems[STORE_CAPTURES], "saving captures");
     problem_init(&store->problems[STORE_DISK], "the disk of state_dir");
@@ -88,9 +88,9 @@ bool store_load_baseline(struct store *store, const char *point, json_t **baseli
 {
     char *path = baseline_path(store, point);
     bool absent = access(path, F_OK) != 0 && errno == ENOENT;
-    char *text = absent ? NULL : file_read(path, MOST_BASELINE_BYTES, NULL, error);
+    char *text = absent ? nullptr : file_read(path, MOST_BASELINE_BYTES, nullptr, error);
     json_error_t flaw;
-    *baseline = text ? json_loads(text, 0, &flaw) : NULL;
+    *baseline = text ? json_loads(text, 0, &flaw) : nullptr;
     if (text && !*baseline)
         bd_explain(error, "%s is damaged: %s", path, flaw.text);
     free(text);
@@ -120,9 +120,9 @@ static void write_baselines(void *argument)
     pthread_mutex_unlock(&store->saving);
 
     struct bd_error error;
-    const char *point = NULL;
-    json_t *text = NULL;
-    void *next = NULL;
+    const char *point = nullptr;
+    json_t *text = nullptr;
+    void *next = nullptr;
     json_object_foreach_safe(taken, next, point, text)
     {
         if (write_baseline(store, point, text, &error))

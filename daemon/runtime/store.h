@@ -16,7 +16,7 @@ struct store *store_open(const char *state_dir, struct publisher *publisher,
 void store_drain(struct store *store);
 void store_close(struct store *store);
 
-/* Gives a point's saved baseline, or NULL if it has none. */
+/* Gives a point's saved baseline, or nullptr if it has none. */
 bool store_load_baseline(struct store *store, const char *point, json_t **baseline,
                          struct bd_error *error);
 

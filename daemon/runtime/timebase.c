@@ -3,10 +3,10 @@
 #include <math.h>
 
 /* Crystals are within 200 ppm, and the oscillators inside MEMS sensors within about 1%. */
-static const double MOST_DRIFT = 0.001;
-static const double MOST_RATE_ERROR = 0.02;
+constexpr double MOST_DRIFT = 0.001;
+constexpr double MOST_RATE_ERROR = 0.02;
 /* Delays come and go, but a loss makes every later block late. This long tells them apart. */
-static const double CHECK_S = 2;
+constexpr double CHECK_S = 2;
 
 struct timebase timebase_start(double rate_hz, double buffered_s)
 {

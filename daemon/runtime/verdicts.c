@@ -18,7 +18,7 @@ static void create_monitor(struct verdicts *verdicts)
     verdicts->monitor = monitor_create(&settings, &verdicts->config->geometry);
 }
 
-/* From `learned`, or if that is NULL from the disk. */
+/* From `learned`, or if that is nullptr from the disk. */
 static void load_baseline(struct verdicts *verdicts, json_t *learned)
 {
     const char *point = verdicts->config->name;
@@ -109,7 +109,7 @@ bool verdicts_configure(struct verdicts *verdicts, const struct point_config *co
     }
     bool carried = verdicts->config->monitor.baseline_s > 0 && config->monitor.baseline_s > 0 &&
                    !baseline_is_unusable(verdicts);
-    json_auto_t *learned = carried ? monitor_baseline_export(verdicts->monitor) : NULL;
+    json_auto_t *learned = carried ? monitor_baseline_export(verdicts->monitor) : nullptr;
     save_baseline(verdicts);
     destroy_diagnosis(verdicts);
     verdicts->config = config;
@@ -164,7 +164,7 @@ static json_t *capture_context(struct verdicts *verdicts)
     bool learned = verdicts->last.baseline.state == BASELINE_READY;
     return json_pack("{so so so? so?}", "condition", condition, "settings", settings, "model",
                      json_string(config->model), "baseline",
-                     learned ? monitor_baseline_export(verdicts->monitor) : NULL);
+                     learned ? monitor_baseline_export(verdicts->monitor) : nullptr);
 }
 
 bool verdicts_capture(struct verdicts *verdicts, enum capture_trigger trigger,
@@ -204,7 +204,7 @@ void verdicts_withdraw(struct verdicts *verdicts)
     struct condition condition;
     monitor_fail(verdicts->monitor, "it was removed from the configuration", &condition);
     condition.state = STATE_UNKNOWN;
-    condition.action = NULL;
+    condition.action = nullptr;
     publish_condition(verdicts, &condition);
 }
 

@@ -13,7 +13,7 @@
 /* What every point shares. */
 struct site {
     struct publisher publisher;
-    struct store *store;   /* NULL where nothing is stored */
+    struct store *store;   /* nullptr where nothing is stored */
     atomic_bool streaming; /* a source of the daemon goes on, so that an ended one is a fault */
     /* Optional: sees each condition, from whichever thread made it. */
     void (*observe)(void *observer, const struct condition *condition, double offset_s);
@@ -26,7 +26,7 @@ struct verdicts {
     const struct point_config *config;
     struct monitor *monitor;
     struct alarm *alarms[ALARM_KINDS];
-    struct recorder *recorder; /* NULL until there is a stream, and where nothing is stored */
+    struct recorder *recorder; /* nullptr until there is a stream, and where nothing is stored */
     struct condition last;
     struct problem baseline_problem; /* the saved one is unusable, and waits for a reset */
 };

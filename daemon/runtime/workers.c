@@ -7,9 +7,10 @@
 #include <stdlib.h>
 
 /* How soon a silent point is noticed, and a replay goes on once the sinks have caught up. */
-static const double IDLE_S = 0.1, HELD_BACK_S = 0.002;
+constexpr double IDLE_S = 0.1;
+constexpr double HELD_BACK_S = 0.002;
 /* A busy worker wakes the sinks this often, and an idle one at once. */
-static const double WAKE_SINKS_S = 0.001;
+constexpr double WAKE_SINKS_S = 0.001;
 
 struct worker {
     struct workers *all;
@@ -78,7 +79,7 @@ static void *work(void *argument)
             bell_wait(all->bell, publisher_is_behind(all->publisher) ? HELD_BACK_S : IDLE_S);
     }
     publisher_wake(all->publisher);
-    return NULL;
+    return nullptr;
 }
 
 struct workers *workers_start(size_t count, struct point *const *points, size_t point_count,

@@ -11,7 +11,7 @@ struct workers;
 struct workers *workers_start(size_t count, struct point *const *points, size_t point_count,
                               struct publisher *publisher, struct bell *bell);
 
-/* Takes NULL too. */
+/* Takes nullptr too. */
 void workers_stop(struct workers *workers);
 
 /* The longest that any of them has gone without progress, in seconds. */

@@ -6,16 +6,16 @@
 #include <string.h>
 
 /* Narrow enough to follow a resonance, and wide enough that tones do not lift it. */
-static const double FLOOR_WIDTH_HZ = 64;
+constexpr double FLOOR_WIDTH_HZ = 64;
 
 /*
  * A tone is cut to this many times its floor: above any noise, and too little for a few tones to
  * beat. The many lines of evenly spaced impacts keep their phases, and still add up to impacts.
  */
-static const float TALLEST_TONE = 20;
+constexpr float TALLEST_TONE = 20;
 
 /* Whitening stops 80 dB below the mean power, where there is only leakage and rounding. */
-static const double LEAST_FLOOR = 1e-8;
+constexpr double LEAST_FLOOR = 1e-8;
 
 static void whiten(struct envelope *envelope)
 {
@@ -49,7 +49,7 @@ void envelope_load(struct envelope *envelope, struct fft *fft, const float *samp
         real[i] = samples[i] - mean;
     memset(real + count, 0, (size - count) * sizeof *real);
 
-    const float *fade = taper ? fft_hann(fft, 2 * taper) : NULL;
+    const float *fade = taper ? fft_hann(fft, 2 * taper) : nullptr;
     for (size_t i = 0; i < taper; i++) {
         real[i] *= fade[i];
         real[count - 1 - i] *= fade[i];
@@ -64,7 +64,7 @@ void envelope_release(struct envelope *envelope)
     free(envelope->bins.items);
     free(envelope->band.items);
     free(envelope->analytic.items);
-    *envelope = (struct envelope){0};
+    *envelope = (struct envelope){};
 }
 
 const float *envelope_band(struct envelope *envelope, struct fft *fft, double low_hz,
@@ -93,7 +93,7 @@ const float *envelope_band(struct envelope *envelope, struct fft *fft, double lo
 void envelope_spectrum(struct spectrum *spectrum, struct fft *fft, const float *samples,
                        size_t count, double rate_hz, double low_hz, double high_hz)
 {
-    struct envelope envelope = {0};
+    struct envelope envelope = {};
     double envelope_hz = 0, sum = FLT_MIN;
     envelope_load(&envelope, fft, samples, count, rate_hz, count / 64);
     envelope_band(&envelope, fft, low_hz, high_hz, fmin(fabs(high_hz - low_hz), rate_hz / 2),

@@ -49,11 +49,11 @@ static void *make(enum kind kind, size_t size)
 {
     size_t bytes = 0;
     if (kind == REAL_PLAN) {
-        kiss_fftr_alloc((int)size, 0, NULL, &bytes);
+        kiss_fftr_alloc((int)size, 0, nullptr, &bytes);
         return kiss_fftr_alloc((int)size, 0, memory_new(1, bytes), &bytes);
     }
     if (kind == INVERSE_PLAN) {
-        kiss_fft_alloc((int)size, 1, NULL, &bytes);
+        kiss_fft_alloc((int)size, 1, nullptr, &bytes);
         return kiss_fft_alloc((int)size, 1, memory_new(1, bytes), &bytes);
     }
     float *window = memory_new(size, sizeof *window);

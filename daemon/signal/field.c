@@ -4,8 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-const char *const field_kind_names[] = {"gadf", "gasf", NULL};
-const char *const field_range_names[] = {"unit", "signed", NULL};
+const char *const field_kind_names[] = {"gadf", "gasf", nullptr};
+const char *const field_range_names[] = {"unit", "signed", nullptr};
 
 const char *encoding_problem(const struct encoding *encoding)
 {
@@ -16,7 +16,7 @@ const char *encoding_problem(const struct encoding *encoding)
         return "a field must have 8 to 2048 points a side";
     if (encoding->size > encoding->window)
         return "a field cannot have more points than its window has samples";
-    return NULL;
+    return nullptr;
 }
 
 /* The bounds are truncated products in double precision, because those are pyts's. */

@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum { FIELD_LEAST_SIZE = 8, FIELD_MOST_SIZE = 2048, FIELD_MOST_WINDOW = 65536 };
@@ -15,7 +14,7 @@ enum { FIELD_LEAST_SIZE = 8, FIELD_MOST_SIZE = 2048, FIELD_MOST_WINDOW = 65536 }
 enum field_kind { FIELD_GADF, FIELD_GASF };
 enum field_range { FIELD_UNIT /* [0, 1] */, FIELD_SIGNED /* [-1, 1] */ };
 
-/* The names of both in files and options. Each list ends with NULL. */
+/* The names of both in files and options. Each list ends with nullptr. */
 extern const char *const field_kind_names[];  /* "gadf", "gasf" */
 extern const char *const field_range_names[]; /* "unit", "signed" */
 
@@ -30,7 +29,7 @@ struct encoding {
 
 struct field {
     int size;
-    _Alignas(64) float row[2][FIELD_MOST_SIZE];
+    alignas(64) float row[2][FIELD_MOST_SIZE];
     float column[2][FIELD_MOST_SIZE];
 };
 
@@ -39,7 +38,8 @@ struct field_span {
     int start, length;
 };
 
-/* NULL if the encoding is usable, or else what is wrong with it. The calls below assume it is. */
+/* nullptr if the encoding is usable, or else what is wrong with it. The calls below assume it is.
+ */
 const char *encoding_problem(const struct encoding *encoding);
 
 /* Encodes `encoding->window` samples. False if they are flat or not all finite. */

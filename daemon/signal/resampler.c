@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Beyond this the signal has nothing in common with the model's, and buffers grow for nothing. */
-static const double MOST_RATIO = 256;
+constexpr double MOST_RATIO = 256;
 
 /* The smallest transforms that libsoxr allows: it holds back about one transform of samples. */
 enum { LOG2_TRANSFORM_SIZE = 8 };
@@ -17,14 +17,14 @@ enum { LOG2_TRANSFORM_SIZE = 8 };
  * The filter's edges, as shares of the Nyquist frequency. A gentle slope holds back 20 ms where the
  * usual one holds 75. What it aliases lands above the passband, where models do not listen.
  */
-static const double PASSBAND_END = 0.86;
-static const double STOPBAND_START = 1.1;
-static const double PRECISION_BITS = 15;
+constexpr double PASSBAND_END = 0.86;
+constexpr double STOPBAND_START = 1.1;
+constexpr double PRECISION_BITS = 15;
 
 enum { CHUNK = 1024 };
 
 struct resampler {
-    soxr_t soxr; /* NULL at equal rates */
+    soxr_t soxr; /* nullptr at equal rates */
     double ratio;
     bool started;
     float origin; /* the first sample: a sensor's bias would otherwise ring as a step */
@@ -38,7 +38,7 @@ struct resampler *resampler_create(double from_hz, double to_hz, struct bd_error
     if (!(from_hz > 0 && ratio <= MOST_RATIO && ratio >= 1 / MOST_RATIO)) {
         bd_explain(error, "cannot resample from %g Hz to %g Hz: check the sample rate", from_hz,
                    to_hz);
-        return NULL;
+        return nullptr;
     }
     struct resampler *resampler = memory_new(1, sizeof *resampler);
     resampler->ratio = ratio;
@@ -51,12 +51,12 @@ struct resampler *resampler_create(double from_hz, double to_hz, struct bd_error
     quality.precision = PRECISION_BITS;
     soxr_runtime_spec_t runtime = soxr_runtime_spec(1);
     runtime.log2_min_dft_size = LOG2_TRANSFORM_SIZE;
-    soxr_error_t problem = NULL;
-    resampler->soxr = soxr_create(from_hz, to_hz, 1, &problem, NULL, &quality, &runtime);
+    soxr_error_t problem = nullptr;
+    resampler->soxr = soxr_create(from_hz, to_hz, 1, &problem, nullptr, &quality, &runtime);
     if (problem) {
         bd_explain(error, "cannot resample from %g Hz to %g Hz: %s", from_hz, to_hz, problem);
         resampler_destroy(resampler);
-        return NULL;
+        return nullptr;
     }
     return resampler;
 }
@@ -70,7 +70,7 @@ void resampler_destroy(struct resampler *resampler)
     free(resampler);
 }
 
-/* Appends to the `ready` samples of the output, and returns their new number. NULL drains. */
+/* Appends to the `ready` samples of the output, and returns their new number. nullptr drains. */
 static size_t convert(struct resampler *resampler, const float *input, size_t count, size_t ready)
 {
     size_t room = (size_t)((double)count * resampler->ratio + soxr_delay(resampler->soxr)) + 2;
@@ -80,7 +80,7 @@ static size_t convert(struct resampler *resampler, const float *input, size_t co
     }
     size_t made = 0;
     float *output = resampler->output + ready;
-    soxr_process(resampler->soxr, input, count, NULL, output, room, &made);
+    soxr_process(resampler->soxr, input, count, nullptr, output, room, &made);
     for (size_t i = 0; i < made; i++)
         output[i] += resampler->origin;
     return ready + made;
@@ -112,7 +112,7 @@ size_t resampler_finish(struct resampler *resampler, const float **output)
 {
     size_t ready = 0;
     if (resampler->started) {
-        ready = convert(resampler, NULL, 0, 0);
+        ready = convert(resampler, nullptr, 0, 0);
         soxr_clear(resampler->soxr);
         resampler->started = false;
     }
@@ -125,10 +125,10 @@ float *resample_whole(const float *input, size_t *count, double from_hz, double 
 {
     struct resampler *resampler = resampler_create(from_hz, to_hz, error);
     if (!resampler)
-        return NULL;
-    const float *output = NULL;
+        return nullptr;
+    const float *output = nullptr;
     size_t made = resampler_run(resampler, input, *count, &output);
-    float *whole = memory_resize(NULL, made, sizeof *whole);
+    float *whole = memory_resize(nullptr, made, sizeof *whole);
     if (made)
         memcpy(whole, output, made * sizeof *whole);
     size_t rest = resampler_finish(resampler, &output);

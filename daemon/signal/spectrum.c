@@ -38,7 +38,7 @@ void spectrum_release(struct spectrum *spectrum)
 {
     free(spectrum->real.items);
     free(spectrum->transformed.items);
-    *spectrum = (struct spectrum){0};
+    *spectrum = (struct spectrum){};
 }
 
 size_t spectrum_bin(const struct spectrum *spectrum, double hz)

@@ -13,7 +13,7 @@ bool arrays_admit(struct arrays *arrays, int depth, struct bd_error *error)
 struct array *arrays_add(struct arrays *arrays, const char *name, size_t rows, size_t columns)
 {
     if (!arrays->items) /* only the pages in use cost memory */
-        arrays->items = memory_resize(NULL, MOST_MEMBERS, sizeof *arrays->items);
+        arrays->items = memory_resize(nullptr, MOST_MEMBERS, sizeof *arrays->items);
     struct array *array = &arrays->items[arrays->count++];
     *array = (struct array){.rows = rows, .columns = columns};
     snprintf(array->name, sizeof array->name, "%s", name);

@@ -46,6 +46,6 @@ bool arrays_admit(struct arrays *arrays, int depth, struct bd_error *error);
 /* Appends an array, whose handle the caller then sets. The owner frees `items`. */
 struct array *arrays_add(struct arrays *arrays, const char *name, size_t rows, size_t columns);
 
-/* Names element `index` of `count`: of a cell where `field` is NULL, otherwise of a struct. */
+/* Names element `index` of `count`: of a cell where `field` is nullptr, otherwise of a struct. */
 void arrays_name_member(char name[ARRAY_NAME_SIZE], const char *parent, const char *field,
                         size_t index, size_t count);

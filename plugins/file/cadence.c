@@ -6,19 +6,19 @@
 #include <math.h>
 
 /* Read as milliseconds, times that give this rate in seconds would mean 500 kHz. */
-static const double LEAST_UNSTATED_HZ = 500;
+constexpr double LEAST_UNSTATED_HZ = 500;
 /* Defect lines are sought within a per cent or two, so a vaguer rate is of no use. */
-static const double MOST_DOUBT = 0.01;
+constexpr double MOST_DOUBT = 0.01;
 /* A rounded clock moves by up to twice its usual step. */
-static const double MOST_STEPS = 2.5;
+constexpr double MOST_STEPS = 2.5;
 /* Times written to five significant digits grow coarser by this share of their value. */
-static const double COARSENING = 1e-4;
+constexpr double COARSENING = 1e-4;
 
 bool cadence_is_time_name(struct span name)
 {
     static const char *const names[] = {
         "t",    "time",  "times",  "timestamp", "datetime",     "elapsed",       "x_value", "date",
-        "zeit", "temps", "tiempo", "tempo",     "elapsed time", "relative time", NULL};
+        "zeit", "temps", "tiempo", "tempo",     "elapsed time", "relative time", nullptr};
     struct span stem;
     const struct unit *unit = unit_in_name(name, &stem);
     return notation_among(stem, names) ||
@@ -46,7 +46,7 @@ bool cadence_is_rate_name(struct span name)
                                         "scan rate",
                                         "abtastrate",
                                         "abtastfrequenz",
-                                        NULL};
+                                        nullptr};
     return notation_among(name, names);
 }
 
@@ -61,14 +61,14 @@ bool cadence_is_interval_name(struct span name)
                                         "sampling interval",
                                         "sample period",
                                         "sampling period",
-                                        NULL};
+                                        nullptr};
     return notation_among(name, names);
 }
 
 bool cadence_is_frequency_name(struct span name)
 {
-    static const char *const names[] = {"freq",    "frequency",    "frequenz", "hz", "cpm",
-                                        "freq hz", "frequency hz", "orders",   NULL};
+    static const char *const names[] = {"freq",    "frequency",    "frequenz", "hz",   "cpm",
+                                        "freq hz", "frequency hz", "orders",   nullptr};
     struct span stem;
     unit_in_name(name, &stem);
     return notation_among(stem, names);

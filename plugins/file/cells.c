@@ -33,7 +33,7 @@ static bool read_clock(struct span text, double *seconds)
 static void classify(struct cell *cell, char decimal_mark)
 {
     static const char *const missing[] = {"nan",  "n/a",  "inf", "infinity", "null",
-                                          "none", "#num", "∞",   NULL};
+                                          "none", "#num", "∞",   nullptr};
     struct span *text = &cell->text;
     *text = span_trim(*text);
     if (span_size(*text) >= 2 && *text->start == '"' && text->end[-1] == '"')
@@ -59,7 +59,7 @@ static bool ends_cell(char c, char separator)
 static const char *take_cell(struct span rest, struct dialect dialect, struct cell *cell)
 {
     const char *at = dialect.decimal_mark == dialect.separator
-                         ? NULL
+                         ? nullptr
                          : notation_leading_number(rest, dialect.decimal_mark, &cell->value);
     if (at && (at == rest.end || ends_cell(*at, dialect.separator))) {
         cell->text = (struct span){rest.start, at};
@@ -98,7 +98,7 @@ size_t cells_split(struct span line, struct dialect dialect, struct cell *cells)
 static const char *pass_number(const char *at, struct dialect dialect)
 {
     typedef unsigned char bytes __attribute__((vector_size(16)));
-    const bytes mark = dialect.decimal_mark == '.' ? (bytes){0} + '.' : (bytes){0} + ',';
+    const bytes mark = dialect.decimal_mark == '.' ? (bytes){} + '.' : (bytes){} + ',';
     for (;; at += sizeof(bytes)) {
         bytes text;
         memcpy(&text, at, sizeof text);
@@ -171,7 +171,7 @@ struct dialect cells_find_dialect(const struct span *lines, size_t count, struct
     for (size_t d = 0; d < DIALECT_COUNT; d++)
         dialects[d] = (struct dialect){separators[d % SEPARATOR_COUNT], ".,"[d / SEPARATOR_COUNT]};
 
-    size_t votes[DIALECT_COUNT] = {0};
+    size_t votes[DIALECT_COUNT] = {};
     for (size_t line = 0; line < count; line++) {
         size_t bytes[DIALECT_COUNT], most = 1;
         for (size_t d = 0; d < DIALECT_COUNT; d++) {

@@ -6,7 +6,7 @@
 /* What a file says of the chosen channel. */
 struct stated {
     double rate_hz;          /* zero if it does not say */
-    const struct unit *unit; /* or NULL */
+    const struct unit *unit; /* or nullptr */
     double full_scale;       /* of an integer sound file, in counts; otherwise zero */
 };
 

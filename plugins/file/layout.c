@@ -66,7 +66,7 @@ static bool has_number(const struct cell *cells, size_t count)
 static bool find_columns(struct head *head, size_t first, struct layout *layout,
                          struct bd_error *error)
 {
-    uint16_t tally[MOST_CELLS][CELL_WORD + 1] = {0};
+    uint16_t tally[MOST_CELLS][CELL_WORD + 1] = {};
     size_t rows = 0;
     for (size_t line = first; line < head->count; line++) {
         size_t count = split(head, layout, line);
@@ -236,7 +236,7 @@ static bool check_marks(struct head *head, size_t first_row, const struct layout
                         struct bd_error *error)
 {
     size_t marked_line = 0, whole_column = SIZE_MAX;
-    bool whole[MOST_CELLS] = {0}, marked[MOST_CELLS] = {0};
+    bool whole[MOST_CELLS] = {}, marked[MOST_CELLS] = {};
     for (size_t line = first_row; line < head->count; line++) {
         size_t count = split(head, layout, line);
         for (size_t c = 0; c < count; c++) {
@@ -261,7 +261,7 @@ static bool check_marks(struct head *head, size_t first_row, const struct layout
 /* Its samples run along the lines, so any one column of it would pass for a slower signal. */
 static bool is_universal_file(const struct head *head)
 {
-    static const char *const data_sets[] = {"15", "18", "58", "151", "164", "1858", NULL};
+    static const char *const data_sets[] = {"15", "18", "58", "151", "164", "1858", nullptr};
     return head->count > 2 && notation_same(head->lines[0], "-1") &&
            notation_among(head->lines[1], data_sets);
 }
@@ -290,7 +290,7 @@ static bool study(struct head *head, struct layout *layout, struct bd_error *err
 
 bool layout_find(struct lines *lines, struct layout *layout, struct bd_error *error)
 {
-    struct head *head = memory_resize(NULL, 1, sizeof *head);
+    struct head *head = memory_resize(nullptr, 1, sizeof *head);
     bool found = read_head(lines, head, error) && study(head, layout, error);
     free(head);
     return found;

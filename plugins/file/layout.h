@@ -7,7 +7,7 @@
 
 struct column {
     char name[128];          /* "" without a header */
-    const struct unit *unit; /* or NULL */
+    const struct unit *unit; /* or nullptr */
     enum cell_kind kind;     /* CELL_NUMBER, CELL_CLOCK, or CELL_WORD for one to pass over */
 };
 

@@ -56,14 +56,14 @@ struct lines *lines_open(const char *path, struct bd_error *error)
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0) {
         bd_explain(error, "%s", strerror(errno));
-        return NULL;
+        return nullptr;
     }
     struct lines *lines = memory_new(1, sizeof *lines);
     lines->file = file;
     if (lines_go_to(lines, 1, error))
         return lines;
     lines_close(lines);
-    return NULL;
+    return nullptr;
 }
 
 void lines_close(struct lines *lines)

@@ -11,7 +11,7 @@ enum line_result { LINE_READ, LINE_END, LINE_FAILED };
 
 struct lines *lines_open(const char *path, struct bd_error *error);
 
-/* Takes NULL too. */
+/* Takes nullptr too. */
 void lines_close(struct lines *lines);
 
 /* The next line, without its LF, CRLF or CR. It lasts until the next call. A line end or a NUL

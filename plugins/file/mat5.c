@@ -35,9 +35,11 @@ static bool is_whole(const char *path)
     uint16_t order = 0;
     bool swapped = pread(file, &order, sizeof order, at - 2) > 0 && order != ('M' << 8 | 'I');
     uint32_t tag[2];
-    for (int count = 0; count <= MOST_MEMBERS && pread(file, tag, sizeof tag, at) == sizeof tag;
-         count++)
+    for (int count = 0; count <= MOST_MEMBERS; count++) {
+        if (pread(file, tag, sizeof tag, at) != sizeof tag)
+            break;
         at += (off_t)sizeof tag + (swapped ? bswap_32(tag[1]) : tag[1]);
+    }
     close(file);
     return at <= size;
 }
@@ -102,13 +104,14 @@ static bool walk(struct variables *variables, matvar_t *variable, const char *na
         return variables->bytes <= MOST_BYTES ||
                bd_fail(error, "it holds over 1 GiB; save it with -v7.3, which may be any length");
     }
-    char *const *field_names = class == MAT_C_STRUCT ? Mat_VarGetStructFieldnames(variable) : NULL;
+    char *const *field_names =
+        class == MAT_C_STRUCT ? Mat_VarGetStructFieldnames(variable) : nullptr;
     size_t fields = field_names ? Mat_VarGetNumberOfFields(variable) : 1;
     matvar_t **members = variable->data;
     size_t count = members && fields ? variable->nbytes / sizeof(matvar_t *) : 0;
     for (size_t m = 0; m < count; m++) {
         char inner[ARRAY_NAME_SIZE];
-        arrays_name_member(inner, name, field_names ? field_names[m % fields] : NULL, m / fields,
+        arrays_name_member(inner, name, field_names ? field_names[m % fields] : nullptr, m / fields,
                            count / fields);
         if (members[m] && !walk(variables, members[m], inner, depth + 1, arrays, error))
             return false;
@@ -129,7 +132,7 @@ static struct variables *read_variables(const char *path, matvar_t *(*read_next)
                                         struct arrays *arrays, struct bd_error *error)
 {
     struct variables *variables = memory_new(1, sizeof *variables);
-    variables->items = memory_resize(NULL, MOST_MEMBERS + 1, sizeof(matvar_t *));
+    variables->items = memory_resize(nullptr, MOST_MEMBERS + 1, sizeof(matvar_t *));
     arrays->count = arrays->members = 0;
     *complaint.text = 0;
     mat_t *file = Mat_Open(path, MAT_ACC_RDONLY);
@@ -147,28 +150,27 @@ static struct variables *read_variables(const char *path, matvar_t *(*read_next)
     if (done)
         return variables;
     mat5_close(variables);
-    return NULL;
+    return nullptr;
 }
 
 static void *mat5_open(const char *path, struct arrays *arrays, struct bd_error *error)
 {
     if (!is_whole(path)) {
         bd_explain(error, "it ends within a variable; was it copied whole?");
-        return NULL;
+        return nullptr;
     }
     Mat_LogInitFunc("bearingd", note_complaint);
     /* Shapes first, so that a file over the limits is refused before it is unpacked. */
     struct variables *shapes = read_variables(path, Mat_VarReadNextInfo, arrays, error);
     if (!shapes)
-        return NULL;
+        return nullptr;
     mat5_close(shapes);
     return read_variables(path, Mat_VarReadNext, arrays, error);
 }
 
 static bool mat5_read(const struct array *array, struct slice slice, double *values,
-                      struct bd_error *error)
+                      struct bd_error *)
 {
-    (void)error;
     size_t first = slice.column * array->rows + slice.row;
     size_t stride = slice.along_row ? array->rows : 1;
     for (size_t i = 0; i < slice.count; i++)

@@ -46,8 +46,8 @@ static bool walk_references(hid_t dataset, size_t count, const char *field, stru
         char name[ARRAY_NAME_SIZE];
         arrays_name_member(name, visit.name, field, i, count);
         hid_t member = H5Rdereference2(dataset, H5P_DEFAULT, H5R_OBJECT, &references[i]);
-        done =
-            walk(member, NULL, (struct visit){visit.arrays, name, visit.depth, visit.error, false});
+        done = walk(member, nullptr,
+                    (struct visit){visit.arrays, name, visit.depth, visit.error, false});
     }
     free(references);
     return done;
@@ -60,7 +60,7 @@ static bool walk_dataset(hid_t dataset, const char *field, const char *name, str
     read_class(dataset, class, sizeof class);
     hsize_t sides[H5S_MAX_RANK] = {1, 1};
     hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
-    int rank = H5Sget_simple_extent_dims(space, sides, NULL);
+    int rank = H5Sget_simple_extent_dims(space, sides, nullptr);
     H5T_class_t kind = H5Tget_class(type);
     H5Tclose(type);
     H5Sclose(space);
@@ -72,7 +72,7 @@ static bool walk_dataset(hid_t dataset, const char *field, const char *name, str
             visit.name = name;
         size_t count =
             sides[0] > MOST_MEMBERS || sides[1] > MOST_MEMBERS ? SIZE_MAX : sides[0] * sides[1];
-        return walk_references(dataset, count, is_cell ? NULL : field, visit);
+        return walk_references(dataset, count, is_cell ? nullptr : field, visit);
     }
     if (kind == H5T_FLOAT || kind == H5T_INTEGER) {
         struct array *array = arrays_add(visit.arrays, name, sides[1], sides[0]);
@@ -107,7 +107,7 @@ static bool walk(hid_t object, const char *field, struct visit visit)
     } else if (done && H5Iget_type(object) == H5I_GROUP &&
                H5Aexists(object, "MATLAB_sparse") <= 0) {
         visit.name = name;
-        done = H5Literate(object, H5_INDEX_NAME, H5_ITER_INC, NULL, walk_link, &visit) >= 0;
+        done = H5Literate(object, H5_INDEX_NAME, H5_ITER_INC, nullptr, walk_link, &visit) >= 0;
         if (!done && !visit.explained)
             bd_explain(visit.error, DAMAGED);
     }
@@ -128,25 +128,26 @@ static void mat73_close(void *self)
 
 static void *mat73_open(const char *path, struct arrays *arrays, struct bd_error *error)
 {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* or it prints a trace of each failure */
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); /* or it prints a trace of each failure */
     hid_t *file = memory_new(1, sizeof *file);
     *file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    if (walk(H5Oopen(*file, "/", H5P_DEFAULT), NULL, (struct visit){arrays, "", -1, error, false}))
+    if (walk(H5Oopen(*file, "/", H5P_DEFAULT), nullptr,
+             (struct visit){arrays, "", -1, error, false}))
         return file;
     mat73_close(file);
-    return NULL;
+    return nullptr;
 }
 
 static bool mat73_read(const struct array *array, struct slice slice, double *values,
                        struct bd_error *error)
 {
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* it is set for each thread */
+    H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); /* it is set for each thread */
     hsize_t count = slice.count, start[] = {slice.column, slice.row};
     hsize_t sides[] = {slice.along_row ? count : 1, slice.along_row ? 1 : count};
-    hid_t stored = H5Dget_space(array->handle.id), wanted = H5Screate_simple(2, sides, NULL);
+    hid_t stored = H5Dget_space(array->handle.id), wanted = H5Screate_simple(2, sides, nullptr);
     bool done =
         (H5Sget_simple_extent_ndims(stored) == 0 ||
-         H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, sides, NULL) >= 0) &&
+         H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, nullptr, sides, nullptr) >= 0) &&
         H5Dread(array->handle.id, H5T_NATIVE_DOUBLE, wanted, stored, H5P_DEFAULT, values) >= 0;
     H5Sclose(wanted);
     H5Sclose(stored);

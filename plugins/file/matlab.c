@@ -78,7 +78,7 @@ static bool list_series(struct matlab *matlab, const struct array *array, struct
 
 static bool find_series(struct matlab *matlab, struct bd_error *error)
 {
-    matlab->series = memory_resize(NULL, MOST_SERIES, sizeof *matlab->series);
+    matlab->series = memory_resize(nullptr, MOST_SERIES, sizeof *matlab->series);
     for (size_t a = 0; a < matlab->arrays.count; a++)
         if (!list_series(matlab, &matlab->arrays.items[a], error))
             return false;
@@ -106,9 +106,9 @@ static bool choose_signal(struct matlab *matlab, const char *wanted, struct bd_e
         if (!matlab->series[s].is_clock)
             offers[count++] = (struct offer){matlab->series[s].name, s};
     const struct offer *chosen = offer_choose(offers, count, wanted, error);
-    matlab->signal = chosen ? &matlab->series[chosen->column] : NULL;
+    matlab->signal = chosen ? &matlab->series[chosen->column] : nullptr;
     free(offers);
-    return matlab->signal != NULL;
+    return matlab->signal != nullptr;
 }
 
 static bool fit_clock(struct matlab *matlab, const struct series *clock, struct cadence *cadence,
@@ -154,7 +154,7 @@ static bool read_stated_rate(const struct matlab *matlab, double *rate_hz, struc
             (is_rate && !cadence_agree(rate_hz, value, error)))
             return false;
         if (!is_rate)
-            interval_rate_hz = cadence_of_interval(value, NULL, FLT_EPSILON);
+            interval_rate_hz = cadence_of_interval(value, nullptr, FLT_EPSILON);
     }
     if (*rate_hz == 0)
         *rate_hz = interval_rate_hz;
@@ -169,7 +169,7 @@ static bool find_rate(struct matlab *matlab, double *rate_hz, struct bd_error *e
     bool stated = *rate_hz != 0;
     for (size_t s = 0; s < matlab->series_count; s++) {
         const struct series *series = &matlab->series[s];
-        struct cadence cadence = {0};
+        struct cadence cadence = {};
         if (!series->is_clock || series->count != matlab->signal->count ||
             (stated && !describes(series->array, matlab->signal)))
             continue;
@@ -183,7 +183,7 @@ static bool find_rate(struct matlab *matlab, double *rate_hz, struct bd_error *e
 
 static const struct unit *find_unit(const struct matlab *matlab)
 {
-    static const char *const names[] = {"unit", "units", NULL};
+    static const char *const names[] = {"unit", "units", nullptr};
     struct span stem;
     const struct unit *unit = unit_in_name(span_of(matlab->signal->name), &stem);
     for (size_t a = 0; a < matlab->arrays.count && !unit; a++) {
@@ -227,7 +227,7 @@ static bool open_signal(struct matlab *matlab, const char *path, const char *cha
     stated->unit = find_unit(matlab);
     if (matlab->window_count == matlab->signal->count) {
         matlab->format->close(matlab->file);
-        matlab->file = NULL;
+        matlab->file = nullptr;
     }
     return true;
 }
@@ -237,14 +237,14 @@ static void *open_as(const struct array_format *format, const char *path, const 
 {
     struct matlab *matlab = memory_new(1, sizeof *matlab);
     matlab->format = format;
-    matlab->window = memory_resize(NULL, WINDOW_SAMPLES, sizeof *matlab->window);
+    matlab->window = memory_resize(nullptr, WINDOW_SAMPLES, sizeof *matlab->window);
     pthread_mutex_lock(&library_lock);
     bool opened = open_signal(matlab, path, channel, needs_rate, stated, error);
     pthread_mutex_unlock(&library_lock);
     if (opened)
         return matlab;
     matlab_close(matlab);
-    return NULL;
+    return nullptr;
 }
 
 static void *open_5(const char *path, const char *channel, bool needs_rate, struct stated *stated,
@@ -276,9 +276,8 @@ static bool matlab_read(void *self, float *samples, size_t capacity, size_t *cou
     return true;
 }
 
-static bool matlab_rewind(void *self, struct bd_error *error)
+static bool matlab_rewind(void *self, struct bd_error *)
 {
-    (void)error;
     ((struct matlab *)self)->next = 0;
     return true;
 }

@@ -117,7 +117,7 @@ const char *notation_leading_number(struct span text, char decimal_mark, double 
 {
     static const uint64_t FULL = 100000000000000000U; /* later digits are beyond a double */
     if (text.start == text.end)
-        return NULL;
+        return nullptr;
     bool negative = *text.start == '-';
     text.start += negative | (*text.start == '+');
     if (text.start < text.end && *text.start == *MINUS_SIGN && skip(&text, MINUS_SIGN))
@@ -140,7 +140,7 @@ const char *notation_leading_number(struct span text, char decimal_mark, double 
             }
         }
     } else if (at == text.start) {
-        return NULL;
+        return nullptr;
     } else if (at < text.end && *at == '.' && decimal_mark == '.') {
         at++;
     }
@@ -179,7 +179,7 @@ size_t notation_leading_digits(struct span text)
 static bool read_grouped(struct span text, char mark, double *value)
 {
     const char *const groupers[] = {mark == '.' ? "," : ".", " ",      "'",
-                                    NO_BREAK_SPACE,          "\u202f", NULL};
+                                    NO_BREAK_SPACE,          "\u202f", nullptr};
     char plain[64];
     size_t size = 0;
     while (text.start < text.end && size < sizeof plain) {

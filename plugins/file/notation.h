@@ -35,13 +35,13 @@ bool notation_begin(struct span *text, struct bd_error *error);
 /* Whether two names are equal but for letter case, spaces and punctuation. */
 bool notation_same(struct span name, const char *other);
 
-/* Whether a name is the same as one of `names`, which ends with NULL. */
+/* Whether a name is the same as one of `names`, which ends with nullptr. */
 bool notation_among(struct span name, const char *const *names);
 
 /* How many digits `text` starts with. */
 size_t notation_leading_digits(struct span text);
 
-/* Reads the number that `text` starts with, in any locale. Returns its end, or NULL for none. */
+/* Reads the number that `text` starts with, in any locale. Returns its end, or nullptr for none. */
 const char *notation_leading_number(struct span text, char decimal_mark, double *value);
 
 /* Reads a cell that is one number and nothing else. */

@@ -38,12 +38,12 @@ static bool loosely(const char *name, const char *wanted)
 static const struct offer *only_match(const struct offer *offers, size_t count, const char *wanted,
                                       bool (*matches)(const char *, const char *))
 {
-    const struct offer *found = NULL;
+    const struct offer *found = nullptr;
     for (size_t i = 0; i < count; i++) {
         if (!matches(offers[i].name, wanted))
             continue;
         if (found)
-            return NULL;
+            return nullptr;
         found = &offers[i];
     }
     return found;
@@ -53,14 +53,14 @@ static const struct offer *only_match(const struct offer *offers, size_t count, 
 static const struct offer *by_number(const struct offer *offers, size_t count, const char *wanted)
 {
     if (wanted[strspn(wanted, "0123456789")])
-        return NULL;
-    size_t index = strtoul(wanted, NULL, 10) - 1;
+        return nullptr;
+    size_t index = strtoul(wanted, nullptr, 10) - 1;
     if (index < count)
         return &offers[index];
     for (size_t i = 0; i < count; i++)
         if (offers[i].column == index)
             return &offers[i];
-    return NULL;
+    return nullptr;
 }
 
 const struct offer *offer_choose(const struct offer *offers, size_t count, const char *wanted,
@@ -68,7 +68,7 @@ const struct offer *offer_choose(const struct offer *offers, size_t count, const
 {
     if (count == 0) {
         bd_explain(error, "it holds no signal");
-        return NULL;
+        return nullptr;
     }
     if (wanted && *wanted) {
         const struct offer *found = only_match(offers, count, wanted, exactly);
@@ -85,5 +85,5 @@ const struct offer *offer_choose(const struct offer *offers, size_t count, const
         bd_explain(error, "it holds %zu channels", count);
     }
     list_choices(offers, count, error);
-    return NULL;
+    return nullptr;
 }

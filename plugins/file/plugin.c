@@ -32,10 +32,8 @@ static const struct bd_setting settings_table[] = {
     {0},
 };
 
-static void *player_create(const struct bd_host *host, const void *settings, struct bd_error *error)
+static void *player_create(const struct bd_host *, const void *settings, struct bd_error *)
 {
-    (void)host;
-    (void)error;
     struct player *player = memory_new(1, sizeof *player);
     player->settings = settings;
     return player;

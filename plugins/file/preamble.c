@@ -17,7 +17,7 @@ static bool is_among(char c, const char *set)
     return c && strchr(set, c);
 }
 
-/* Where the first of `words`, a list ending with NULL, stands in any letter case; or the end. */
+/* Where the first of `words`, a list ending with nullptr, stands in any letter case; or the end. */
 static const char *find_any(struct span text, const char *const *words)
 {
     for (; text.start < text.end; text.start++)
@@ -51,7 +51,7 @@ static const char *pass_over(struct span text, const char *set)
 
 static struct statement take_apart(struct span line)
 {
-    static const char *const unit_leads[] = {" in ", " khz", "_khz", " hz", "(", "[", NULL};
+    static const char *const unit_leads[] = {" in ", " khz", "_khz", " hz", "(", "[", nullptr};
     const char *key_end = line.start;
     while (key_end < line.end && !is_among(*key_end, ":=" SEPARATORS) &&
            !notation_is_digit(*key_end))
@@ -71,8 +71,8 @@ static struct statement take_apart(struct span line)
 /* Zero for what is no unit of a rate. One may go on, as "kS/s/ch" does. */
 static double rate_unit_hz(struct span unit)
 {
-    static const char *const kilo[] = {"kHz", "kS/s", "kSa", "kSPS", "kilo", NULL};
-    static const char *const mega[] = {"MHz", "MS/s", "MSa", "MSPS", "mega", NULL};
+    static const char *const kilo[] = {"kHz", "kS/s", "kSa", "kSPS", "kilo", nullptr};
+    static const char *const mega[] = {"MHz", "MS/s", "MSa", "MSPS", "mega", nullptr};
     if (find_any(unit, kilo) < unit.end || notation_same(unit, "k"))
         return 1e3;
     return find_any(unit, mega) < unit.end ? 1e6 : notation_same(unit, "Hz");
@@ -126,7 +126,7 @@ bool preamble_is_figure(struct span line)
 bool preamble_is_unit_key(struct span key)
 {
     static const char *const keys[] = {"unit",         "units",       "einheit",        "y unit",
-                                       "y_unit_label", "data format", "vertical units", NULL};
+                                       "y_unit_label", "data format", "vertical units", nullptr};
     return notation_among(key, keys);
 }
 

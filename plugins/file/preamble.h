@@ -7,7 +7,7 @@ struct preamble {
     double rate_hz;             /* zero if no line states it */
     struct bd_error rate_doubt; /* empty unless what they state is ambiguous */
     double interval_rate_hz;    /* from a stated sample interval, which may be rounded; or zero */
-    const struct unit *unit;    /* or NULL */
+    const struct unit *unit;    /* or nullptr */
 };
 
 /*

@@ -57,7 +57,7 @@ static const struct format *find_format(const char *path, struct bd_error *error
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (file < 0) {
         bd_explain(error, "%s", strerror(errno));
-        return NULL;
+        return nullptr;
     }
     struct stat status;
     bool regular = fstat(file, &status) == 0 && S_ISREG(status.st_mode);
@@ -69,7 +69,7 @@ static const struct format *find_format(const char *path, struct bd_error *error
                    : regular ? "the file is empty"
                              : "a recording must be a plain file, not a folder, pipe or device");
     close(file);
-    return size > 0 ? format_by_content(head, (size_t)size) : NULL;
+    return size > 0 ? format_by_content(head, (size_t)size) : nullptr;
 }
 
 static bool settle_rate(double given_hz, const struct stated *stated, struct recording_info *info,
@@ -91,7 +91,7 @@ static bool settle_unit(const struct channel_options *options, const struct stat
                         const struct unit **unit, struct bd_error *error)
 {
     bool unscaled_counts = stated->full_scale > 0 && options->scale == 0;
-    *unit = unscaled_counts ? NULL : stated->unit;
+    *unit = unscaled_counts ? nullptr : stated->unit;
     if (options->unit && *options->unit) {
         *unit = unit_find(span_of(options->unit));
         if (!*unit || (*unit)->quantity == QUANTITY_TIME)
@@ -139,8 +139,8 @@ struct recording *recording_open(const char *path, const struct recording_option
                                  struct recording_info *info, struct bd_error *error)
 {
     struct recording *recording = memory_new(1, sizeof *recording);
-    struct stated stated = {0};
-    *info = (struct recording_info){0};
+    struct stated stated = {};
+    *info = (struct recording_info){};
     recording->path = memory_format("%s", path);
     recording->format = find_format(path, error);
     if (recording->format)
@@ -151,7 +151,7 @@ struct recording *recording_open(const char *path, const struct recording_option
         return recording;
     error_prefix(error, "%s", path);
     recording_close(recording);
-    return NULL;
+    return nullptr;
 }
 
 bool recording_read(struct recording *recording, float *samples, size_t capacity, size_t *count,
@@ -203,12 +203,12 @@ float *recording_read_all(const char *path, const struct recording_options *opti
                           struct recording_info *info, size_t *count, struct bd_error *error)
 {
     struct recording *recording = recording_open(path, options, info, error);
-    float *samples = NULL;
+    float *samples = nullptr;
     *count = 0;
     bool done = recording && read_rest(recording, &samples, count, error);
     recording_close(recording);
     if (done)
         return memory_resize(samples, *count, sizeof *samples);
     free(samples);
-    return NULL;
+    return nullptr;
 }

@@ -8,10 +8,10 @@
 #include <bearingd/plugin.h>
 
 /* Outside these a stated rate is a misreading, such as "25.600" for 25600. */
-#define RECORDING_LEAST_RATE_HZ 100
-#define RECORDING_MOST_RATE_HZ 1e7
+constexpr int RECORDING_LEAST_RATE_HZ = 100;
+constexpr double RECORDING_MOST_RATE_HZ = 1e7;
 
-/* Which channel to take, and what its numbers mean. Zero and NULL stand for "not given". */
+/* Which channel to take, and what its numbers mean. Zero and nullptr stand for "not given". */
 struct channel_options {
     const char *channel; /* a name, or a number from 1 */
     const char *unit;    /* g, mg, m/s2, mm/s2, in/s2, V or mV; see unit.h */
@@ -53,7 +53,7 @@ bool recording_read(struct recording *recording, float *samples, size_t capacity
 /* Goes back to the first sample. */
 bool recording_rewind(struct recording *recording, struct bd_error *error);
 
-/* Takes NULL too. */
+/* Takes nullptr too. */
 void recording_close(struct recording *recording);
 
 /* Opens, reads every sample (at least one) and closes. The caller frees the result. */

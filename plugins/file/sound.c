@@ -37,9 +37,9 @@ static double full_scale(int format)
 static const struct unit *unit_in_comment(const char *comment)
 {
     static const char KEY[] = "unit=";
-    const char *at = comment ? strstr(comment, KEY) : NULL;
+    const char *at = comment ? strstr(comment, KEY) : nullptr;
     if (!at)
-        return NULL;
+        return nullptr;
     at += strlen(KEY);
     return unit_find((struct span){at, at + strcspn(at, " \t\r\n;,")});
 }
@@ -51,7 +51,7 @@ static SNDFILE *open_file(const char *path, SF_INFO *info, struct bd_error *erro
     pthread_mutex_lock(&lock);
     SNDFILE *file = sf_open(path, SFM_READ, info);
     if (!file)
-        bd_explain(error, "a damaged sound file: %s", sf_strerror(NULL));
+        bd_explain(error, "a damaged sound file: %s", sf_strerror(nullptr));
     pthread_mutex_unlock(&lock);
     return file;
 }
@@ -80,7 +80,7 @@ static bool choose(struct sound *sound, const char *wanted, struct bd_error *err
     for (size_t c = 0; c < sound->channel_count; c++)
         offers[c] = (struct offer){"", c};
     const struct offer *chosen = offer_choose(offers, sound->channel_count, wanted, error);
-    bool found = chosen != NULL;
+    bool found = chosen != nullptr;
     if (found)
         sound->channel = chosen->column;
     free(offers);
@@ -94,23 +94,22 @@ static void sound_close(void *self)
     free(sound);
 }
 
-static void *sound_open(const char *path, const char *channel, bool needs_rate,
-                        struct stated *stated, struct bd_error *error)
+static void *sound_open(const char *path, const char *channel, bool, struct stated *stated,
+                        struct bd_error *error)
 {
-    (void)needs_rate;
-    SF_INFO info = {0};
+    SF_INFO info = {};
     SNDFILE *file = open_file(path, &info, error);
     if (!file)
-        return NULL;
+        return nullptr;
     struct sound *sound = memory_new(1, sizeof *sound);
     sound->file = file;
     sound->channel_count = (size_t)info.channels;
     sound->frames = promised_frames(file, &info);
     if (!choose(sound, channel, error)) {
         sound_close(sound);
-        return NULL;
+        return nullptr;
     }
-    sf_command(file, SFC_SET_NORM_FLOAT, NULL, SF_FALSE);
+    sf_command(file, SFC_SET_NORM_FLOAT, nullptr, SF_FALSE);
     stated->rate_hz = info.samplerate;
     stated->full_scale = full_scale(info.format);
     stated->unit = unit_in_comment(sf_get_string(file, SF_STR_COMMENT));

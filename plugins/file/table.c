@@ -77,7 +77,7 @@ static void take_cell(void *text, size_t size, void *context)
 static bool is_header(struct parse *parse)
 {
     size_t found = 0;
-    const char *lacked = NULL;
+    const char *lacked = nullptr;
     for (const char *const *name = parse->required; *name; name++) {
         if (find_in(parse->table, &parse->row, *name) != SIZE_MAX)
             found++;
@@ -91,9 +91,8 @@ static bool is_header(struct parse *parse)
     return !lacked;
 }
 
-static void take_row(int terminator, void *context)
+static void take_row(int, void *context)
 {
-    (void)terminator;
     struct parse *parse = context;
     struct table *table = parse->table;
     parse->row.line = parse->line;
@@ -106,13 +105,13 @@ static void take_row(int terminator, void *context)
     parse->row = (struct row){.first_cell = table->cell_count};
 }
 
-/* Returns NULL where no row is a header with this separator. */
+/* Returns nullptr where no row is a header with this separator. */
 static struct table *parse_with(struct span text, char separator, struct parse *parse)
 {
     struct table *table = parse->table = memory_new(1, sizeof *table);
     table->separator = separator;
-    table->texts = memory_resize(NULL, span_size(text) + 2, 1);
-    parse->row = (struct row){0};
+    table->texts = memory_resize(nullptr, span_size(text) + 2, 1);
+    parse->row = (struct row){};
     parse->line = 0;
 
     struct csv_parser parser;
@@ -133,7 +132,7 @@ static struct table *parse_with(struct span text, char separator, struct parse *
     if (table->row_count)
         return table;
     table_free(table);
-    return NULL;
+    return nullptr;
 }
 
 /* The right separator is the one that finds the header, or the widest header if several do. */
@@ -141,7 +140,7 @@ static struct table *parse_text(struct span text, const char *const *required,
                                 struct bd_error *error)
 {
     struct parse parse = {.required = required, .lacked = required[0]};
-    struct table *best = NULL;
+    struct table *best = nullptr;
     for (const char *separator = SEPARATORS; *separator; separator++) {
         struct table *table = parse_with(text, *separator, &parse);
         if (table && (!best || table->rows[0].cell_count > best->rows[0].cell_count)) {
@@ -198,20 +197,21 @@ struct table *table_read(const char *path, const char *const *required, struct b
     size_t size;
     char *content = file_read(path, MOST_BYTES, &size, error);
     if (!content)
-        return NULL;
+        return nullptr;
     struct span text = {content, content + size};
-    struct table *table = notation_begin(&text, error) ? parse_text(text, required, error) : NULL;
+    struct table *table =
+        notation_begin(&text, error) ? parse_text(text, required, error) : nullptr;
     free(content);
     if (!table) {
         error_prefix(error, "%s", path);
-        return NULL;
+        return nullptr;
     }
     table->path = memory_format("%s", path);
     table->decimal_mark = find_decimal_mark(table);
     if (check_shape(table, error))
         return table;
     table_free(table);
-    return NULL;
+    return nullptr;
 }
 
 void table_free(struct table *table)

@@ -10,10 +10,11 @@
 
 struct table;
 
-/* The header is the first row that has all of the `required` columns, a list ending with NULL. */
+/* The header is the first row that has all of the `required` columns, a list ending with nullptr.
+ */
 struct table *table_read(const char *path, const char *const *required, struct bd_error *error);
 
-/* Takes NULL too. */
+/* Takes nullptr too. */
 void table_free(struct table *table);
 
 /* The rows below the header, empty ones left out. They are numbered from 0. */
@@ -21,7 +22,7 @@ size_t table_rows(const struct table *table);
 
 bool table_has(const struct table *table, const char *column);
 
-/* Fails if an optional column is absent but one of `lookalikes`, ending with NULL, is there. */
+/* Fails if an optional column is absent but one of `lookalikes`, ending with nullptr, is there. */
 bool table_check_name(const struct table *table, const char *column, const char *const *lookalikes,
                       struct bd_error *error);
 

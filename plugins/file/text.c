@@ -195,7 +195,7 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
 {
     const struct layout *layout = &text->layout;
     struct probe probe = {
-        .values = memory_resize(NULL, layout->width * CADENCE_PROBE_ROWS, sizeof *probe.values)};
+        .values = memory_resize(nullptr, layout->width * CADENCE_PROBE_ROWS, sizeof *probe.values)};
     bool probed =
         read_probe(text, &probe, error) && (!probe.rows || find_clocks(text, &probe, error));
     free(probe.values);
@@ -219,7 +219,7 @@ static bool choose_channel(struct text *text, const char *wanted, struct bd_erro
 
 static bool fit_clock(struct text *text, struct bd_error *error)
 {
-    double *times_s = memory_resize(NULL, CADENCE_ROWS, sizeof *times_s);
+    double *times_s = memory_resize(nullptr, CADENCE_ROWS, sizeof *times_s);
     size_t count = 0;
     enum line_result result = text_rewind(text, error) ? LINE_READ : LINE_FAILED;
     while (result == LINE_READ && count < CADENCE_ROWS &&
@@ -262,7 +262,7 @@ static void *text_open(const char *path, const char *channel, bool needs_rate,
         !choose_channel(text, channel, error) ||
         (needs_rate && !find_rate(text, &stated->rate_hz, error)) || !text_rewind(text, error)) {
         text_close(text);
-        return NULL;
+        return nullptr;
     }
     const struct unit *unit = text->layout.columns[text->channel].unit;
     stated->unit = unit ? unit : text->layout.preamble.unit;

@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#define STANDARD_GRAVITY_M_S2 9.80665
-#define SPELT(...) ((const char *const[]){__VA_ARGS__, NULL})
+constexpr double STANDARD_GRAVITY_M_S2 = 9.80665;
+#define SPELT(...) ((const char *const[]){__VA_ARGS__, nullptr})
 
 /* Punctuation does not count in a spelling, so "m/s2" covers "m/s^2" too. */
 static const struct unit units[] = {
@@ -63,11 +63,11 @@ const struct unit *unit_find(struct span spelling)
         spelling = inside;
     if (span_size(spelling) >= 2 && spelling.end[-2] == '/' && (spelling.end[-1] | ' ') == 's' &&
         !notation_same(spelling, "m/s/s"))
-        return NULL; /* a velocity: m/s is not ms */
+        return nullptr; /* a velocity: m/s is not ms */
     for (size_t u = 0; u < COUNT_OF(units); u++)
         if (notation_among(spelling, units[u].spellings))
             return &units[u];
-    return NULL;
+    return nullptr;
 }
 
 const struct unit *unit_in_name(struct span name, struct span *stem)
@@ -81,7 +81,7 @@ const struct unit *unit_in_name(struct span name, struct span *stem)
         at--;
     /* In "acc_v" and "acc_h" the letters are for vertical and horizontal. */
     if (name.end - at == 1 && strchr("vVhH", *at))
-        return NULL;
+        return nullptr;
     const struct unit *unit = unit_find((struct span){at, name.end});
     if (unit && at > name.start)
         stem->end = at - 1;

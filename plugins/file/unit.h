@@ -6,13 +6,14 @@
 enum quantity { QUANTITY_ACCELERATION, QUANTITY_VOLTAGE, QUANTITY_TIME };
 
 struct unit {
-    const char *const *spellings; /* ends with NULL */
+    const char *const *spellings; /* ends with nullptr */
     enum quantity quantity;
     double size; /* in g, volts or seconds */
 };
 
-/* NULL for an unknown one. */
+/* nullptr for an unknown one. */
 const struct unit *unit_find(struct span spelling);
 
-/* The unit that ends a name such as "Accel [m/s2]" or "time_ms", or NULL. `stem` gets the rest. */
+/* The unit that ends a name such as "Accel [m/s2]" or "time_ms", or nullptr. `stem` gets the rest.
+ */
 const struct unit *unit_in_name(struct span name, struct span *stem);

@@ -68,7 +68,7 @@ static void *attempt_run(void *self)
     pthread_mutex_unlock(&attempt->lock);
     if (abandoned)
         attempt_free(attempt);
-    return NULL;
+    return nullptr;
 }
 
 static struct attempt *attempt_start(const char *uri)
@@ -76,7 +76,7 @@ static struct attempt *attempt_start(const char *uri)
     signal(SIGPIPE, SIG_IGN); /* libiio writes to a peer that has died */
     struct attempt *attempt = memory_new(1, sizeof *attempt);
     attempt->uri = memory_format("%s", uri);
-    pthread_mutex_init(&attempt->lock, NULL);
+    pthread_mutex_init(&attempt->lock, nullptr);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -84,7 +84,7 @@ static struct attempt *attempt_start(const char *uri)
     pthread_condattr_destroy(&monotonic);
 
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, attempt_run, attempt);
+    int failure = pthread_create(&thread, nullptr, attempt_run, attempt);
     if (failure) {
         attempt->failure = failure;
         attempt->done = true;
@@ -113,16 +113,16 @@ struct iio_context *context_connect(const char *uri, double patience_s, struct a
         *attempt = attempt_start(uri);
     if (!attempt_wait(*attempt, patience_s)) {
         bd_explain(error, "%s does not answer", uri);
-        return NULL;
+        return nullptr;
     }
     struct iio_context *context = (*attempt)->context;
     if (!context && strcmp(uri, "local:") == 0 && (*attempt)->failure == ENOENT)
         bd_explain(error, "this computer has no IIO device: is the sensor's driver loaded?");
     else if (!context)
         bd_explain(error, "cannot reach %s: %s", uri, strerror((*attempt)->failure));
-    (*attempt)->context = NULL;
+    (*attempt)->context = nullptr;
     attempt_free(*attempt);
-    *attempt = NULL;
+    *attempt = nullptr;
     return context;
 }
 

@@ -14,10 +14,10 @@ bool context_check_uri(const char *uri, struct bd_error *error);
 
 /*
  * Waits for at most `patience_s`. An attempt that is still going stays in `*attempt`, which is
- * NULL at first, and the next call takes it up, so that a slow link gets through in the end.
+ * nullptr at first, and the next call takes it up, so that a slow link gets through in the end.
  */
 struct iio_context *context_connect(const char *uri, double patience_s, struct attempt **attempt,
                                     struct bd_error *error);
 
-/* Leaves an attempt to end by itself. Takes NULL too. */
+/* Leaves an attempt to end by itself. Takes nullptr too. */
 void context_abandon(struct attempt *attempt);

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-static const double STANDARD_GRAVITY_M_S2 = 9.80665;
+constexpr double STANDARD_GRAVITY_M_S2 = 9.80665;
 
 /* Leaves `value` alone where the channel has no such attribute. */
 static bool read_number(const struct iio_channel *channel, const char *name, double *value,

@@ -21,7 +21,7 @@ static void list_choice(struct bd_error *error, size_t index, const char *name)
 struct iio_device *device_find(const struct iio_context *context, const char *wanted,
                                struct bd_error *error)
 {
-    struct iio_device *found = NULL;
+    struct iio_device *found = nullptr;
     unsigned count = iio_context_get_devices_count(context);
     for (unsigned d = 0; d < count; d++) {
         struct iio_device *device = iio_context_get_device(context, d);
@@ -32,7 +32,7 @@ struct iio_device *device_find(const struct iio_context *context, const char *wa
         if (found) {
             bd_explain(error, "both %s and %s are called \"%s\"; name one by its label or id",
                        iio_device_get_id(found), iio_device_get_id(device), wanted);
-            return NULL;
+            return nullptr;
         }
         found = device;
     }
@@ -44,7 +44,7 @@ struct iio_device *device_find(const struct iio_context *context, const char *wa
         const char *name = iio_device_get_name(device);
         list_choice(error, d, name ? name : iio_device_get_id(device));
     }
-    return NULL;
+    return nullptr;
 }
 
 bool device_is_signal(const struct iio_channel *channel)
@@ -60,7 +60,7 @@ static struct iio_channel *nth_signal(const struct iio_device *device, size_t in
         if (device_is_signal(channel) && index-- == 0)
             return channel;
     }
-    return NULL;
+    return nullptr;
 }
 
 struct iio_channel *device_find_channel(const struct iio_device *device, const char *wanted,
@@ -68,9 +68,9 @@ struct iio_channel *device_find_channel(const struct iio_device *device, const c
 {
     struct iio_channel *channel;
     if (!wanted)
-        channel = nth_signal(device, 1) ? NULL : nth_signal(device, 0);
+        channel = nth_signal(device, 1) ? nullptr : nth_signal(device, 0);
     else if (!wanted[strspn(wanted, "0123456789")])
-        channel = nth_signal(device, strtoul(wanted, NULL, 10) - 1);
+        channel = nth_signal(device, strtoul(wanted, nullptr, 10) - 1);
     else
         channel = iio_device_find_channel(device, wanted, false);
     if (channel && device_is_signal(channel))
@@ -82,7 +82,7 @@ struct iio_channel *device_find_channel(const struct iio_device *device, const c
         bd_explain(error, "each point needs a channel");
     for (size_t c = 0; (channel = nth_signal(device, c)); c++)
         list_choice(error, c, iio_channel_get_id(channel));
-    return NULL;
+    return nullptr;
 }
 
 static const struct iio_channel *owner_of(const struct iio_device *device, const char *name,
@@ -101,7 +101,7 @@ bool device_set_attribute(const struct iio_device *device, const char *name, con
                           struct bd_error *error)
 {
     const char *slash = strchr(name, '/');
-    const struct iio_channel *channel = slash ? owner_of(device, name, slash) : NULL;
+    const struct iio_channel *channel = slash ? owner_of(device, name, slash) : nullptr;
     if (slash ? !channel || !iio_channel_find_attr(channel, slash + 1)
               : !iio_device_find_attr(device, name))
         return bd_fail(error, "no attribute \"%s\"; iio_info lists them", name);
@@ -119,8 +119,8 @@ bool device_set_attribute(const struct iio_device *device, const char *name, con
 
 static const struct iio_device *trigger_of(const struct iio_device *device)
 {
-    const struct iio_device *trigger = NULL;
-    return iio_device_get_trigger(device, &trigger) == 0 ? trigger : NULL;
+    const struct iio_device *trigger = nullptr;
+    return iio_device_get_trigger(device, &trigger) == 0 ? trigger : nullptr;
 }
 
 bool device_set_trigger(const struct iio_device *device, const char *name, struct bd_error *error)
@@ -133,14 +133,14 @@ bool device_set_trigger(const struct iio_device *device, const char *name, struc
            bd_fail(error, "cannot use \"%s\" as its trigger: %s", name, strerror(-result));
 }
 
-/* NULL where the channel itself has the rate. A timer that triggers a device sets its pace. */
+/* nullptr where the channel itself has the rate. A timer that triggers a device sets its pace. */
 static const struct iio_device *rate_keeper(const struct iio_channel *channel)
 {
     const struct iio_device *device = iio_channel_get_device(channel);
     const struct iio_device *trigger = trigger_of(device);
     if (trigger && iio_device_find_attr(trigger, RATE))
         return trigger;
-    return iio_channel_find_attr(channel, RATE) ? NULL : device;
+    return iio_channel_find_attr(channel, RATE) ? nullptr : device;
 }
 
 double device_rate_hz(const struct iio_channel *channel)

@@ -11,7 +11,7 @@ struct iio_device *device_find(const struct iio_context *context, const char *wa
 /* Whether a channel streams samples of a signal, as a timestamp or an output does not. */
 bool device_is_signal(const struct iio_channel *channel);
 
-/* By id, name or number from 1. `wanted` may be NULL where there is only one. */
+/* By id, name or number from 1. `wanted` may be nullptr where there is only one. */
 struct iio_channel *device_find_channel(const struct iio_device *device, const char *wanted,
                                         struct bd_error *error);
 

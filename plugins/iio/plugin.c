@@ -13,9 +13,9 @@
 #include <string.h>
 #include <unistd.h>
 
-static const double CONNECT_PATIENCE_S = 1;
-static const double DEFAULT_BUFFER_S = 0.01;
-static const double LONGEST_BUFFER_S = 0.5; /* a longer one would outlast the read's time limit */
+constexpr double CONNECT_PATIENCE_S = 1;
+constexpr double DEFAULT_BUFFER_S = 0.01;
+constexpr double LONGEST_BUFFER_S = 0.5; /* a longer one would outlast the read's time limit */
 enum { CANCEL_GRACE_MS = 30 };
 
 struct settings {
@@ -83,11 +83,11 @@ static const struct bd_setting point_table[] = {
 static void *source_create(const struct bd_host *host, const void *settings, struct bd_error *error)
 {
     if (!context_check_uri(((const struct settings *)settings)->uri, error))
-        return NULL;
+        return nullptr;
     struct source *source = memory_new(1, sizeof *source);
     source->host = host;
     source->settings = settings;
-    pthread_mutex_init(&source->lock, NULL);
+    pthread_mutex_init(&source->lock, nullptr);
     return source;
 }
 
@@ -125,7 +125,7 @@ static struct iio_buffer *swap_buffer(struct source *source, struct iio_buffer *
 static void source_close(void *self)
 {
     struct source *source = self;
-    struct iio_buffer *buffer = swap_buffer(source, NULL);
+    struct iio_buffer *buffer = swap_buffer(source, nullptr);
     if (buffer) {
         iio_buffer_cancel(buffer); /* or destroying it would wait for a dead peer */
         iio_buffer_destroy(buffer);
@@ -136,9 +136,9 @@ static void source_close(void *self)
         free(source->samples[i]);
     free(source->samples);
     free(source->inputs);
-    source->context = NULL;
-    source->samples = NULL;
-    source->inputs = NULL;
+    source->context = nullptr;
+    source->samples = nullptr;
+    source->inputs = nullptr;
     source->input_count = 0;
 }
 
@@ -270,7 +270,7 @@ static bool source_open(void *self, struct bd_stream *stream, struct bd_channel 
 {
     struct source *source = self;
     const struct settings *settings = source->settings;
-    *stream = (struct bd_stream){0};
+    *stream = (struct bd_stream){};
     source->context = context_connect(settings->uri, CONNECT_PATIENCE_S, &source->attempt, error);
     if (!source->context)
         return false;

@@ -5,7 +5,7 @@
 
 #include <errno.h>
 
-static const double PATIENCE_S = 10;
+constexpr double PATIENCE_S = 10;
 
 static const char *steady_name(const struct iio_device *device)
 {
@@ -20,16 +20,16 @@ static const char *steady_name(const struct iio_device *device)
 static const char *unit_of(const struct iio_channel *channel)
 {
     if (!iio_channel_find_attr(channel, "scale"))
-        return NULL;
+        return nullptr;
     enum iio_chan_type type = iio_channel_get_type(channel);
-    return type == IIO_ACCEL ? "m/s2" : type == IIO_VOLTAGE ? "mV" : NULL;
+    return type == IIO_ACCEL ? "m/s2" : type == IIO_VOLTAGE ? "mV" : nullptr;
 }
 
 static void survey_channel(const struct iio_channel *channel,
                            void (*visit)(const struct surveyed *, void *), void *visitor)
 {
     static const char RATES[] = "sampling_frequency_available";
-    const struct iio_device *device = iio_channel_get_device(channel), *trigger = NULL;
+    const struct iio_device *device = iio_channel_get_device(channel), *trigger = nullptr;
     char rates[512];
     bool has_rates = iio_channel_attr_read(channel, RATES, rates, sizeof rates) > 0 ||
                      iio_device_attr_read(device, RATES, rates, sizeof rates) > 0;
@@ -40,7 +40,7 @@ static void survey_channel(const struct iio_channel *channel,
         .device = steady_name(device),
         .channel = iio_channel_get_id(channel),
         .unit = unit_of(channel),
-        .rates = has_rates ? rates : NULL,
+        .rates = has_rates ? rates : nullptr,
         .rate_hz = rate_hz > 0 ? rate_hz : 0,
         .lacks_trigger = triggered == -ENODEV || (triggered == 0 && !trigger),
     };
@@ -52,7 +52,7 @@ bool bd_iio_survey(const char *uri, void (*visit)(const struct surveyed *, void 
 {
     if (!context_check_uri(uri, error))
         return false;
-    struct attempt *attempt = NULL;
+    struct attempt *attempt = nullptr;
     struct iio_context *context = context_connect(uri, PATIENCE_S, &attempt, error);
     context_abandon(attempt);
     if (!context)

@@ -8,8 +8,8 @@ struct surveyed {
     const char *device_id;
     const char *device; /* the steadiest of label, name and id that fits no other device */
     const char *channel;
-    const char *unit;  /* "m/s2", "mV", or NULL where it is unknown */
-    const char *rates; /* those on offer, as the driver lists them; or NULL */
+    const char *unit;  /* "m/s2", "mV", or nullptr where it is unknown */
+    const char *rates; /* those on offer, as the driver lists them; or nullptr */
     double rate_hz;    /* or zero */
     bool lacks_trigger;
 };
@@ -18,4 +18,4 @@ struct surveyed {
 typedef bool survey_function(const char *uri, void (*visit)(const struct surveyed *, void *),
                              void *visitor, struct bd_error *error);
 
-__attribute__((visibility("default"))) survey_function bd_iio_survey;
+[[gnu::visibility("default")]] survey_function bd_iio_survey;

@@ -50,7 +50,7 @@ struct relay {
     char *prefix, *presence_topic, *password, *cursor_path;
     char client_id[24]; /* every broker takes 23 characters */
 
-    struct session *session; /* NULL between attempts */
+    struct session *session; /* nullptr between attempts */
     bool up;
     double pause_s, next_attempt_s;
     struct bd_error outage; /* why it is not up */
@@ -85,7 +85,7 @@ static void *relay_create(const struct bd_host *host, const void *given, struct 
 {
     const struct settings *settings = given;
     if (!check_settings(settings, error))
-        return NULL;
+        return nullptr;
     char pc[HOST_NAME_MAX + 1] = "";
     gethostname(pc, HOST_NAME_MAX);
     struct relay *self = memory_new(1, sizeof *self);
@@ -143,7 +143,7 @@ static bool read_credentials(struct relay *self, struct bd_error *error)
     if (!self->broker.tls && strncmp(settings->host, "127.", 4) != 0 &&
         strcmp(settings->host, "localhost") != 0)
         self->host->log(BD_WARNING, "mqtt: without tls the password crosses the network readable");
-    return self->password != NULL;
+    return self->password != nullptr;
 }
 
 /* Without a cursor every alarm in the journal is sent: twice is better than never. */
@@ -152,7 +152,7 @@ static void load_cursor(struct relay *self)
     struct bd_error absent;
     char *text = file_read_line(self->cursor_path, &absent);
     self->alarm_sent = self->alarm_confirmed = self->alarm_saved =
-        text ? strtoull(text, NULL, 10) : 0;
+        text ? strtoull(text, nullptr, 10) : 0;
     free(text);
 }
 
@@ -172,7 +172,7 @@ static void hang_up(struct relay *self)
 {
     if (self->session)
         session_end(self->session);
-    self->session = NULL;
+    self->session = nullptr;
     self->up = false;
     self->alarm_sent = self->alarm_confirmed;
     self->pause_s = fmin(fmax(2 * self->pause_s, first_pause_s), longest_pause_s);

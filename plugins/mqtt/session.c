@@ -43,17 +43,15 @@ struct session {
     size_t first_alarm, alarm_count;
 };
 
-static void on_log(struct mosquitto *client, void *context, int level, const char *text)
+static void on_log(struct mosquitto *, void *context, int level, const char *text)
 {
-    (void)client;
     struct session *session = context;
     if (level == MOSQ_LOG_ERR && !session->complaint.text[0])
         bd_explain(&session->complaint, "%s", text);
 }
 
-static void on_connect(struct mosquitto *client, void *context, int refusal)
+static void on_connect(struct mosquitto *, void *context, int refusal)
 {
-    (void)client;
     struct session *session = context;
     session->up = !refusal;
     if (refusal)
@@ -61,9 +59,8 @@ static void on_connect(struct mosquitto *client, void *context, int refusal)
 }
 
 /* MQTT confirms messages in the order in which they were sent. */
-static void on_publish(struct mosquitto *client, void *context, int number)
+static void on_publish(struct mosquitto *, void *context, int number)
 {
-    (void)client;
     struct session *session = context;
     session->completed++;
     if (session->alarm_count && session->alarms[session->first_alarm].number == number) {
@@ -88,13 +85,12 @@ static void *dial(void *context)
     session->dial_errno = errno;
     if (atomic_exchange(&session->let_go, true))
         release(session);
-    return NULL;
+    return nullptr;
 }
 
 /* Keeps OpenSSL from asking for a key's pass phrase on the terminal. */
-static int no_pass_phrase(char *phrase, int size, int writing, void *context)
+static int no_pass_phrase(char *, int, int, void *)
 {
-    (void)phrase, (void)size, (void)writing, (void)context;
     return 0;
 }
 
@@ -110,7 +106,7 @@ static int configure(struct mosquitto *client, const struct broker *broker)
         result = mosquitto_username_pw_set(client, broker->username, broker->password);
     if (!result && broker->tls)
         result =
-            mosquitto_tls_set(client, broker->ca_file, broker->ca_file ? NULL : "/etc/ssl/certs",
+            mosquitto_tls_set(client, broker->ca_file, broker->ca_file ? nullptr : "/etc/ssl/certs",
                               broker->cert_file, broker->key_file, no_pass_phrase);
     return result;
 }
@@ -123,13 +119,13 @@ struct session *session_start(const struct broker *broker, struct bd_error *erro
     session->dialling = true;
     session->client = mosquitto_new(broker->client_id, true, session);
     int result = session->client ? configure(session->client, broker) : MOSQ_ERR_ERRNO;
-    if (!result && (errno = pthread_create(&session->dialler, NULL, dial, session)))
+    if (!result && (errno = pthread_create(&session->dialler, nullptr, dial, session)))
         result = MOSQ_ERR_ERRNO;
     if (!result)
         return session;
     bd_explain(error, "%s", mosquitto_strerror(result));
     release(session);
-    return NULL;
+    return nullptr;
 }
 
 static enum session_state over(struct session *session, const char *cause, struct bd_error *error)
@@ -153,7 +149,7 @@ enum session_state session_serve(struct session *session, int wait_ms, struct bd
     if (session->dialling) {
         if (!atomic_load(&session->let_go))
             return SESSION_STARTING;
-        pthread_join(session->dialler, NULL);
+        pthread_join(session->dialler, nullptr);
         session->dialling = false;
         session->greeting_deadline_s = clock_monotonic_s() + GREETING_S;
     }

@@ -6,7 +6,7 @@
 
 #include <bearingd/plugin.h>
 
-/* Needed only during session_start. Texts that do not apply are NULL. */
+/* Needed only during session_start. Texts that do not apply are nullptr. */
 struct broker {
     const char *host;
     int port;

@@ -4,6 +4,3 @@ pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET GLOBAL sqlite3)
 bearingd_library(database SOURCES database.c LINK base PkgConfig::JANSSON PkgConfig::SQLITE)
 
 bearingd_plugin(sqlite SOURCES backlog.c retention.c sqlite.c store.c LINK database)
-set_source_files_properties(store.c PROPERTIES
-    COMPILE_DEFINITIONS SQL_DIR="${CMAKE_CURRENT_SOURCE_DIR}"
-    OBJECT_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/schema.sql;${CMAKE_CURRENT_SOURCE_DIR}/intake.sql")

@@ -161,5 +161,5 @@ void backlog_release(struct backlog *backlog)
     free(backlog->runs);
     free(backlog->alarms.items);
     free(backlog->others.items);
-    *backlog = (struct backlog){0};
+    *backlog = (struct backlog){};
 }

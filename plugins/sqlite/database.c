@@ -9,8 +9,8 @@ enum {
 
 bool database_integer(sqlite3 *database, const char *sql, int64_t *value)
 {
-    sqlite3_stmt *query = NULL;
-    bool found = sqlite3_prepare_v2(database, sql, -1, &query, NULL) == SQLITE_OK &&
+    sqlite3_stmt *query = nullptr;
+    bool found = sqlite3_prepare_v2(database, sql, -1, &query, nullptr) == SQLITE_OK &&
                  sqlite3_step(query) == SQLITE_ROW;
     if (found)
         *value = sqlite3_column_int64(query, 0);
@@ -32,7 +32,7 @@ enum database_kind database_open(const char *path, bool writable, sqlite3 **data
                                  struct bd_error *error)
 {
     int flags = SQLITE_OPEN_NOMUTEX | (writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
-    bool opened = sqlite3_open_v2(path, database, flags, NULL) == SQLITE_OK;
+    bool opened = sqlite3_open_v2(path, database, flags, nullptr) == SQLITE_OK;
     if (opened) {
         /* A reader who cannot write the folder needs the -wal and -shm files to stay. */
         sqlite3_file_control(*database, "main", SQLITE_FCNTL_PERSIST_WAL, &(int){1});
@@ -64,7 +64,7 @@ sqlite3 *database_open_reader(const char *path, struct bd_error *error)
     if (database_open(path, false, &database, error) == DATABASE_OURS)
         return database;
     sqlite3_close(database);
-    return NULL;
+    return nullptr;
 }
 
 static json_t *cell(sqlite3_stmt *query, int column)

@@ -91,7 +91,7 @@ static bool delete_older(sqlite3 *database, enum tier tier, double age_s, bool *
         if (deletions[i].tier != tier)
             continue;
         sqlite3_stmt *statement;
-        if (sqlite3_prepare_v2(database, deletions[i].sql, -1, &statement, NULL))
+        if (sqlite3_prepare_v2(database, deletions[i].sql, -1, &statement, nullptr))
             return false;
         sqlite3_bind_int64(statement, 1, (int64_t)age_s);
         sqlite3_bind_int(statement, 2, STEP_ROWS);
@@ -163,7 +163,8 @@ static bool make_room(sqlite3 *database, struct retention *self, bool *deleted)
     if (*deleted || file_bytes <= limit_bytes || used_bytes == file_bytes)
         return true;
     *deleted = true;
-    return sqlite3_exec(database, "PRAGMA incremental_vacuum(64)", NULL, NULL, NULL) == SQLITE_OK;
+    return sqlite3_exec(database, "PRAGMA incremental_vacuum(64)", nullptr, nullptr, nullptr) ==
+           SQLITE_OK;
 }
 
 bool retention_pass(sqlite3 *database, struct retention *self)
@@ -182,5 +183,5 @@ bool retention_pass(sqlite3 *database, struct retention *self)
         if (!self->unfinished && !make_room(database, self, &self->unfinished))
             return false;
     } while (self->unfinished && clock_monotonic_s() < deadline_s);
-    return sqlite3_exec(database, retire_sql, NULL, NULL, NULL) == SQLITE_OK;
+    return sqlite3_exec(database, retire_sql, nullptr, nullptr, nullptr) == SQLITE_OK;
 }

@@ -32,10 +32,8 @@ struct recorder {
     struct bd_error notice;
 };
 
-static void *recorder_create(const struct bd_host *host, const void *settings,
-                             struct bd_error *error)
+static void *recorder_create(const struct bd_host *host, const void *settings, struct bd_error *)
 {
-    (void)error;
     struct recorder *self = memory_new(1, sizeof *self);
     self->host = host;
     self->path = memory_format("%s/bearingd.db", host->state_dir);
@@ -54,7 +52,7 @@ static void disconnect(struct recorder *self)
 {
     if (self->store)
         store_abandon(self->store);
-    self->store = NULL;
+    self->store = nullptr;
 }
 
 /* The main file goes last: a new database must not meet the old one's log. */
@@ -188,7 +186,7 @@ static void recorder_close(void *instance)
                         backlog_rows(&self->backlog), self->failure.text);
     if (self->store)
         store_close(self->store);
-    self->store = NULL;
+    self->store = nullptr;
     backlog_release(&self->backlog);
 }
 

@@ -1,6 +1,5 @@
 #include "store.h"
 
-#include "base/embed.h"
 #include "base/memory.h"
 #include "sqlite/database.h"
 
@@ -12,8 +11,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-EMBED_TEXT(schema_sql, SQL_DIR "/schema.sql");
-EMBED_TEXT(intake_sql, SQL_DIR "/intake.sql");
+static const char schema_sql[] = {
+#embed "schema.sql" suffix(, 0)
+};
+static const char intake_sql[] = {
+#embed "intake.sql" suffix(, 0)
+};
 
 enum {
     PAGE_BYTES = 4096,
@@ -27,14 +30,17 @@ static const char connection_sql[] = "PRAGMA journal_mode = WAL; PRAGMA synchron
 
 enum statement { FIND_POINT, ADD_POINT, ADD_MESSAGE, ADD_RUN, ADD_SERVICE, STATEMENT_COUNT };
 
+static const char add_run_sql[] =
+    "INSERT INTO label_runs"
+    " VALUES (nullif(?, 0), (SELECT served_s FROM progress), ?, ? / 1e6, ?, ?, ?, ?)"
+    " ON CONFLICT DO UPDATE SET span_ms = excluded.span_ms,"
+    " windows = excluded.windows, confidence_permille = excluded.confidence_permille";
+
 static const char *const statement_sql[STATEMENT_COUNT] = {
     [FIND_POINT] = "SELECT id FROM points WHERE name = ?",
     [ADD_POINT] = "INSERT INTO points (name) VALUES (?)",
     [ADD_MESSAGE] = "INSERT INTO intake VALUES (?, ?, ? / 1e6, ? / 1e6, ?)",
-    [ADD_RUN] = ("INSERT INTO label_runs"
-                 " VALUES (nullif(?, 0), (SELECT served_s FROM progress), ?, ? / 1e6, ?, ?, ?, ?)"
-                 " ON CONFLICT DO UPDATE SET span_ms = excluded.span_ms,"
-                 " windows = excluded.windows, confidence_permille = excluded.confidence_permille"),
+    [ADD_RUN] = add_run_sql,
     [ADD_SERVICE] = "UPDATE progress SET served_s = served_s + ?",
 };
 
@@ -48,7 +54,7 @@ struct store {
 
 static bool execute(struct store *store, const char *sql)
 {
-    return sqlite3_exec(store->database, sql, NULL, NULL, NULL) == SQLITE_OK;
+    return sqlite3_exec(store->database, sql, nullptr, nullptr, nullptr) == SQLITE_OK;
 }
 
 /* Explains the last error, and undoes the transaction that it broke. */
@@ -62,9 +68,8 @@ static enum store_result give_up(struct store *store, struct bd_error *error)
 }
 
 /* As SQL's max(a, b), but a null loses. */
-static void greater(sqlite3_context *context, int count, sqlite3_value **values)
+static void greater(sqlite3_context *context, int, sqlite3_value **values)
 {
-    (void)count;
     bool second = sqlite3_value_type(values[0]) == SQLITE_NULL ||
                   (sqlite3_value_type(values[1]) != SQLITE_NULL &&
                    sqlite3_value_double(values[1]) > sqlite3_value_double(values[0]));
@@ -110,12 +115,13 @@ static bool make_schema(struct store *store)
 static bool prepare(struct store *store)
 {
     sqlite3_wal_hook(store->database, after_commit, store);
-    if (sqlite3_create_function(store->database, "greater", 2, SQLITE_UTF8, NULL, greater, NULL,
-                                NULL) ||
+    if (sqlite3_create_function(store->database, "greater", 2, SQLITE_UTF8, nullptr, greater,
+                                nullptr, nullptr) ||
         !execute(store, connection_sql) || !execute(store, intake_sql))
         return false;
     for (size_t i = 0; i < STATEMENT_COUNT; i++)
-        if (sqlite3_prepare_v2(store->database, statement_sql[i], -1, &store->statements[i], NULL))
+        if (sqlite3_prepare_v2(store->database, statement_sql[i], -1, &store->statements[i],
+                               nullptr))
             return false;
     return database_integer(store->database, "SELECT max(id) FROM alarm_events",
                             &store->last_alarm);
@@ -159,7 +165,7 @@ void store_close(struct store *store)
 void store_abandon(struct store *store)
 {
     if (store->database)
-        sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+        sqlite3_db_config(store->database, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
     release(store);
 }
 
@@ -271,7 +277,8 @@ bool store_pinned(struct store *store, int64_t limit_bytes)
 {
     if (store->log_pages * PAGE_BYTES <= limit_bytes)
         return false;
-    if (sqlite3_wal_checkpoint_v2(store->database, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL))
+    if (sqlite3_wal_checkpoint_v2(store->database, "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr,
+                                  nullptr))
         return sqlite3_errcode(store->database) == SQLITE_BUSY;
     store->log_pages = 0;
     return false;

@@ -74,13 +74,13 @@ static bool make_secret(const char *path, struct bd_error *error)
 static char *load_secret(const struct bd_host *host, struct bd_error *error)
 {
     char *path = memory_format("%s/zmq.secret", host->state_dir);
-    char *secret = NULL;
+    char *secret = nullptr;
     if (access(path, F_OK) == 0 || make_secret(path, error))
         secret = file_read_line(path, error);
     if (secret && !is_key(secret)) {
         bd_explain(error, "%s does not hold a key: restore it, or remove it for a new one", path);
         free(secret);
-        secret = NULL;
+        secret = nullptr;
     }
     free(path);
     return secret;
@@ -104,7 +104,7 @@ struct curve *curve_create(const struct bd_host *host, void *context, void *sock
 {
     char *secret = load_secret(host, error);
     if (!secret)
-        return NULL;
+        return nullptr;
     struct curve *curve = memory_new(1, sizeof *curve);
     *curve = (struct curve){host, allowed, .handler = zmq_socket(context, ZMQ_REP)};
     if (zmq_bind(curve->handler, "inproc://zeromq.zap.01") ||
@@ -113,7 +113,7 @@ struct curve *curve_create(const struct bd_host *host, void *context, void *sock
         zmq_setsockopt(socket, ZMQ_ZAP_DOMAIN, "bearingd", strlen("bearingd"))) {
         bd_explain(error, "cannot turn CURVE on: %s", zmq_strerror(errno));
         curve_destroy(curve);
-        curve = NULL;
+        curve = nullptr;
     } else {
         announce_public_key(host, secret);
     }
@@ -155,7 +155,7 @@ static bool is_allowed(struct curve *curve, const struct frame frames[FRAME_COUN
 void curve_admit(struct curve *curve)
 {
     for (int answered = 0; answered < MOST_AT_ONCE; answered++) {
-        struct frame request[FRAME_COUNT] = {0};
+        struct frame request[FRAME_COUNT] = {};
         if (!receive_request(curve->handler, request))
             return;
         /* Version, request, status, and an empty status text, user and metadata. */

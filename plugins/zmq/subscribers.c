@@ -43,12 +43,12 @@ struct subscribers *subscribers_create(const struct bd_host *host, void *context
                                  .connections = memory_new(most, sizeof *self->connections)};
     int events = ZMQ_EVENT_LISTENING | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED;
     /* ZeroMQ's own thread would wait for a full monitor, so this one has no high-water mark. */
-    if (zmq_setsockopt(self->monitor, ZMQ_RCVHWM, &(int){0}, sizeof(int)) ||
+    if (zmq_setsockopt(self->monitor, ZMQ_RCVHWM, &(int){}, sizeof(int)) ||
         zmq_socket_monitor(socket, monitor_address, events) ||
         zmq_connect(self->monitor, monitor_address)) {
         bd_explain(error, "cannot watch subscribers: %s", zmq_strerror(errno));
         subscribers_destroy(self);
-        return NULL;
+        return nullptr;
     }
     return self;
 }
@@ -59,7 +59,7 @@ static bool came_through(int listener, int descriptor)
         struct sockaddr any;
         struct sockaddr_in internet; /* IPv6 keeps its port at the same place */
         struct sockaddr_storage room;
-    } ours = {.room = {0}}, theirs = {.room = {0}};
+    } ours = {.room = {}}, theirs = {.room = {}};
     socklen_t size = sizeof ours;
     if (getsockname(listener, &ours.any, &size) ||
         getsockname(descriptor, &theirs.any, &(socklen_t){sizeof theirs}) ||
@@ -95,7 +95,7 @@ static struct connection *find(struct subscribers *self, int descriptor)
     for (size_t i = 0; i < self->count; i++)
         if (self->connections[i].descriptor == descriptor)
             return &self->connections[i];
-    return NULL;
+    return nullptr;
 }
 
 static bool take_event(struct subscribers *self)
@@ -106,7 +106,7 @@ static bool take_event(struct subscribers *self)
     } event;
     if (zmq_recv(self->monitor, &event, sizeof event, ZMQ_DONTWAIT) < 0)
         return false;
-    TEMP_FAILURE_RETRY(zmq_recv(self->monitor, NULL, 0, 0)); /* the address */
+    TEMP_FAILURE_RETRY(zmq_recv(self->monitor, nullptr, 0, 0)); /* the address */
     struct connection *known = find(self, event.descriptor);
     if (known)
         *known = self->connections[--self->count];
@@ -124,7 +124,7 @@ static bool take_subscription(struct subscribers *self)
     zmq_msg_t message;
     zmq_msg_init(&message);
     int size = zmq_msg_recv(&message, self->socket, ZMQ_DONTWAIT);
-    struct connection *from = size < 0 ? NULL : find(self, zmq_msg_get(&message, ZMQ_SRCFD));
+    struct connection *from = size < 0 ? nullptr : find(self, zmq_msg_get(&message, ZMQ_SRCFD));
     zmq_msg_close(&message);
     if (from && (from->topic_bytes += (size_t)size + 1) > MOST_TOPIC_BYTES) {
         from->topic_bytes = 0;
@@ -145,7 +145,7 @@ void subscribers_destroy(struct subscribers *self)
 {
     if (!self)
         return;
-    zmq_socket_monitor(self->socket, NULL, 0);
+    zmq_socket_monitor(self->socket, nullptr, 0);
     zmq_close(self->monitor);
     free(self->connections);
     free(self);

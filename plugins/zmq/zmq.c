@@ -45,7 +45,7 @@ struct publisher {
     const struct bd_host *host;
     const struct settings *settings;
     void *context, *socket;
-    struct curve *curve; /* or NULL */
+    struct curve *curve; /* or nullptr */
     struct subscribers *subscribers;
     unsigned writes;
 };
@@ -73,10 +73,10 @@ static void *publisher_create(const struct bd_host *host, const void *given, str
     if (!is_address(settings->bind)) {
         bd_explain(error, "bind is \"%s\", not an address such as tcp://127.0.0.1:5556",
                    settings->bind);
-        return NULL;
+        return nullptr;
     }
     if (!curve_check_keys(settings->allowed_keys, error))
-        return NULL;
+        return nullptr;
     struct publisher *self = memory_new(1, sizeof *self);
     *self = (struct publisher){.host = host, .settings = settings};
     return self;
@@ -95,7 +95,7 @@ static bool make_socket(struct publisher *self, struct bd_error *error)
         {ZMQ_RCVBUF, INCOMING_BUFFER_BYTES},
         {ZMQ_TCP_KEEPALIVE, 1},
         {ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_S},
-        {ZMQ_IPV6, strchr(self->settings->bind, '[') != NULL},
+        {ZMQ_IPV6, strchr(self->settings->bind, '[') != nullptr},
     };
     int failed = zmq_setsockopt(self->socket, ZMQ_MAXMSGSIZE, &(int64_t){MOST_INCOMING_BYTES},
                                 sizeof(int64_t));
@@ -110,7 +110,7 @@ static bool secure_socket(struct publisher *self, struct bd_error *error)
     if (settings->allowed_keys.count) {
         self->curve =
             curve_create(self->host, self->context, self->socket, settings->allowed_keys, error);
-        return self->curve != NULL;
+        return self->curve != nullptr;
     }
     if (!starts_with(settings->bind, "tcp://127.") && !starts_with(settings->bind, "tcp://[::1]") &&
         !starts_with(settings->bind, "ipc://"))
@@ -183,9 +183,8 @@ static bool publisher_open(void *instance, struct bd_error *error)
     return false;
 }
 
-static bool publisher_flush(void *instance, struct bd_error *error)
+static bool publisher_flush(void *instance, struct bd_error *)
 {
-    (void)error;
     struct publisher *self = instance;
     if (self->curve)
         curve_admit(self->curve);

@@ -10,17 +10,14 @@
 static struct runtime runtime;
 static char state_dir[] = "/dev/shm/bearingd-fuzz-XXXXXX";
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-    (void)status;
-    (void)kind;
-    (void)walk;
     return remove(path);
 }
 
 static void stop(void)
 {
-    runtime_stop(&runtime, NULL);
+    runtime_stop(&runtime, nullptr);
     nftw(state_dir, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 

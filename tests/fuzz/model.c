@@ -11,7 +11,7 @@ enum { MOST_VALUES_RUN = 200000 }; /* larger networks would leave no time for ot
 static void classify(const struct model *model)
 {
     struct bd_error error;
-    struct classifier *classifier = classifier_create(model, NULL, &error);
+    struct classifier *classifier = classifier_create(model, nullptr, &error);
     if (!classifier)
         return;
     struct classifier_workspace *workspace = classifier_workspace_create(classifier);

@@ -5,7 +5,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const char *const required[] = {"file", "rpm", NULL};
+    static const char *const required[] = {"file", "rpm", nullptr};
     struct bd_error error = {""};
     struct table *table = table_read(fuzz_file(data, size), required, &error);
     fuzz_require(table || *error.text);

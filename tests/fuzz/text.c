@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!is_text(data, size))
         return 0;
     struct recording_options options = {.rate_hz = size % 3 ? 0 : 8000,
-                                        .channel.channel = size % 5 ? "1" : NULL};
+                                        .channel.channel = size % 5 ? "1" : nullptr};
     struct recording_info info;
     struct bd_error error = {""};
     size_t count;

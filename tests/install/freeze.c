@@ -6,8 +6,9 @@
 
 int main(int argc, char **argv)
 {
-    pid_t thread = argc == 2 ? (pid_t)strtol(argv[1], NULL, 10) : 0;
-    if (ptrace(PTRACE_SEIZE, thread, NULL, NULL) || ptrace(PTRACE_INTERRUPT, thread, NULL, NULL)) {
+    pid_t thread = argc == 2 ? (pid_t)strtol(argv[1], nullptr, 10) : 0;
+    if (ptrace(PTRACE_SEIZE, thread, nullptr, nullptr) ||
+        ptrace(PTRACE_INTERRUPT, thread, nullptr, nullptr)) {
         perror("freeze");
         return EXIT_FAILURE;
     }

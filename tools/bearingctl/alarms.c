@@ -10,7 +10,7 @@
 static enum exit_code run_alarms(const void *options, char *const *operands, struct bd_error *error)
 {
     const struct link_options *link = options;
-    json_auto_t *points = NULL;
+    json_auto_t *points = nullptr;
     enum exit_code code = link_ask(
         link, json_pack("{ss ss?}", "command", "status", "point", operands[0]), &points, error);
     json_auto_t *alarms = json_array();

@@ -20,7 +20,7 @@ struct options {
     const char *model;
     struct monitor_settings monitor;
     bool json;
-    const char *given[MOST_SETTINGS + 1]; /* the keys on the command line; ends with NULL */
+    const char *given[MOST_SETTINGS + 1]; /* the keys on the command line; ends with nullptr */
 };
 
 static const struct bd_setting settings[] = {
@@ -41,22 +41,19 @@ static void note_given(void *options, const struct bd_setting *option)
     *key = option->name;
 }
 
-static void *printer_create(const struct bd_host *host, const void *output, struct bd_error *error)
+static void *printer_create(const struct bd_host *, const void *output, struct bd_error *)
 {
-    (void)host, (void)error;
     return (void *)output;
 }
 
-static bool printer_open(void *output, struct bd_error *error)
+static bool printer_open(void *, struct bd_error *)
 {
-    (void)output, (void)error;
     return true;
 }
 
 /* A failure stays on the stream, and the command reports it at its end. */
-static bool printer_write(void *output, const struct bd_message *message, struct bd_error *error)
+static bool printer_write(void *output, const struct bd_message *message, struct bd_error *)
 {
-    (void)error;
     fwrite(message->json, 1, message->json_size, output);
     fputc('\n', output);
     return true;
@@ -195,7 +192,7 @@ static bool analyze(struct config *config, const char *path, bool json, struct b
             good = bd_fail(error, "%s lasts only %.3f s, too short to analyse", path,
                            envelope.moment.offset_s);
         point_unlock(point);
-        runtime_stop(&runtime, NULL);
+        runtime_stop(&runtime, nullptr);
         if (good && json)
             print_summary(summary, &envelope);
         else if (good)

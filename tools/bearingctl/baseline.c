@@ -48,11 +48,11 @@ static enum exit_code run(const void *given, char *const *operands, struct bd_er
     if (options->reset)
         return link_run(&options->link, request, print_reset, error);
 
-    json_auto_t *points = NULL;
+    json_auto_t *points = nullptr;
     enum exit_code code = link_ask(&options->link, request, &points, error);
     json_auto_t *baselines = json_array();
     size_t i = 0;
-    const json_t *point = NULL;
+    const json_t *point = nullptr;
     json_array_foreach (points, i, point) {
         const json_t *condition = json_object_get(point, "condition");
         json_t *baseline = json_pack("{ss ss}", "point", output_text(point, "point"), "reason",

@@ -20,13 +20,13 @@ enum {
 
 /* What a window costs the daemon beside its classification: acquisition, diagnosis and both sinks,
  * as measured on a Zen 5 core. */
-static const double OTHER_WORK_S = 25e-6;
+constexpr double OTHER_WORK_S = 25e-6;
 
 /* The rest is for bursts, and for processors that are slower at that other work. */
-static const double MOST_LOAD = 0.8;
+constexpr double MOST_LOAD = 0.8;
 
 /* The share of windows on which the fast path must choose the class that float32 does. */
-static const double LEAST_AGREEMENT = 0.999;
+constexpr double LEAST_AGREEMENT = 0.999;
 
 struct bench_options {
     const char *model, *preset, *manifest;
@@ -121,7 +121,7 @@ static void simulate_windows(struct bench *bench)
     bench->simulated = memory_new(count * FAULT_COUNT, sizeof(float));
     for (enum fault fault = 0; fault < FAULT_COUNT; fault++) {
         machine_set_fault(machine, fault, 1);
-        machine_run(machine, bench->simulated + fault * count, NULL, count);
+        machine_run(machine, bench->simulated + fault * count, nullptr, count);
         add_windows(bench, bench->simulated + fault * count, count);
     }
     machine_destroy(machine);
@@ -141,8 +141,9 @@ static bool read_windows(struct bench *bench, struct bd_error *error)
 static bool prepare(struct bench *bench, struct bd_error *error)
 {
     const struct bench_options *options = bench->options;
-    bench->model = options->model ? model_load(options->model, error)
-                                  : untrained_model(preset_named(options->preset), error);
+    const int preset = options->preset ? preset_named(options->preset) : ABSENT;
+    bench->model =
+        preset == ABSENT ? model_load(options->model, error) : untrained_model(preset, error);
     if (!bench->model)
         return false;
     if (!options->manifest)
@@ -194,7 +195,7 @@ static void *time_windows(void *argument)
     worker->close_calls = close_calls;
     worker->windows_per_s = (double)windows / elapsed_s;
     classifier_workspace_destroy(workspace);
-    return NULL;
+    return nullptr;
 }
 
 static void *compare_windows(void *argument)
@@ -219,7 +220,7 @@ static void *compare_windows(void *argument)
     }
     classifier_workspace_destroy(fast);
     classifier_workspace_destroy(plain);
-    return NULL;
+    return nullptr;
 }
 
 /* Runs the threads, and adds up what they found. */
@@ -231,12 +232,12 @@ static bool run_workers(const struct bench *bench, struct worker *total, struct 
     while (!failure && started < (size_t)bench->options->threads) {
         workers[started] = (struct worker){.bench = bench, .index = started};
         failure =
-            pthread_create(&workers[started].thread, NULL,
+            pthread_create(&workers[started].thread, nullptr,
                            bench->reference ? compare_windows : time_windows, &workers[started]);
         started += !failure;
     }
     for (struct worker *worker = workers; worker < workers + started; worker++) {
-        pthread_join(worker->thread, NULL);
+        pthread_join(worker->thread, nullptr);
         total->windows += worker->windows;
         total->close_calls += worker->close_calls;
         total->agreements += worker->agreements;
@@ -308,9 +309,8 @@ static bool report_fidelity(const struct bench *bench, const struct worker *tota
                    100 * LEAST_AGREEMENT);
 }
 
-static enum exit_code run_bench(const void *settings, char *const *operands, struct bd_error *error)
+static enum exit_code run_bench(const void *settings, char *const *, struct bd_error *error)
 {
-    (void)operands;
     struct bench bench = {.options = settings};
     if (!bench.options->model == !bench.options->preset) {
         bd_explain(error, "give either --model or --preset");
@@ -320,7 +320,7 @@ static enum exit_code run_bench(const void *settings, char *const *operands, str
         bd_explain(error, "there is no preset \"%s\"", bench.options->preset);
         return EXIT_USAGE;
     }
-    struct worker total = {0};
+    struct worker total = {};
     bool done = prepare(&bench, error) && run_workers(&bench, &total, error);
     if (done && bench.reference)
         done = report_fidelity(&bench, &total, error);

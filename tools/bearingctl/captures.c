@@ -37,7 +37,7 @@ static bool show(const struct link_options *link, const char *state_dir, const c
 static enum exit_code run_capture(const void *link, char *const *operands, struct bd_error *error)
 {
     char *state_dir = link_state_dir(link, error);
-    json_auto_t *found = NULL;
+    json_auto_t *found = nullptr;
     enum exit_code code = EXIT_FAILED;
     if (state_dir && operands[0])
         code = link_ask(link, json_pack("{ss ss}", "command", "capture", "point", operands[0]),
@@ -45,7 +45,7 @@ static enum exit_code run_capture(const void *link, char *const *operands, struc
     else if (state_dir && (found = capture_names(state_dir, error)))
         code = EXIT_DONE;
     size_t i = 0;
-    const json_t *item = NULL;
+    const json_t *item = nullptr;
     json_array_foreach (found, i, item) {
         if (!show(link, state_dir,
                   operands[0] ? output_text(item, "name") : json_string_value(item), error))
@@ -95,7 +95,7 @@ static enum exit_code run_label(const void *given, char *const *operands, struct
     if (!state_dir)
         return EXIT_FAILED;
     char *name = name_of(operands[0]);
-    json_auto_t *results = NULL;
+    json_auto_t *results = nullptr;
     /* Only the daemon may write in its folder while it runs; without it, whoever has the right. */
     enum exit_code code = link_ask(&options->link,
                                    json_pack("{ss ss ss ss?}", "command", "label", "name", name,

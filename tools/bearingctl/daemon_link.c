@@ -54,7 +54,7 @@ void link_print(const struct link_options *link, const json_t *results,
 enum exit_code link_run(const struct link_options *link, json_t *request,
                         void (*print)(const json_t *result), struct bd_error *error)
 {
-    json_auto_t *results = NULL;
+    json_auto_t *results = nullptr;
     enum exit_code code = link_ask(link, request, &results, error);
     link_print(link, results, print);
     return code;

@@ -13,15 +13,13 @@ struct link_options {
 /* --config, --state-dir and --json. */
 extern const struct bd_setting link_settings[];
 
-#define LINK_OPTIONS(owner)                                     \
-    {                                                           \
-        BD_KEY(owner, link, BD_INCLUDE), .table = link_settings \
-    }
+#define LINK_OPTIONS(owner) {BD_KEY(owner, link, BD_INCLUDE), .table = link_settings}
 
-/* The daemon's state_dir, which the caller frees; or NULL. */
+/* The daemon's state_dir, which the caller frees; or nullptr. */
 char *link_state_dir(const struct link_options *link, struct bd_error *error);
 
-/* Takes over `request`, which is NULL after bad text. The caller releases the array `*results`. */
+/* Takes over `request`, which is nullptr after bad text. The caller releases the array `*results`.
+ */
 enum exit_code link_ask(const struct link_options *link, json_t *request, json_t **results,
                         struct bd_error *error);
 

@@ -18,21 +18,20 @@ static const struct bd_setting options[] = {
     {0},
 };
 
-static enum exit_code run(const void *settings, char *const *operands, struct bd_error *error)
+static enum exit_code run(const void *settings, char *const *, struct bd_error *error)
 {
-    (void)operands;
     sigset_t endings;
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);
     sigaddset(&endings, SIGTERM);
-    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    pthread_sigmask(SIG_BLOCK, &endings, nullptr);
     signal(SIGPIPE, SIG_IGN);
     struct dashboard *dashboard = dashboard_start(settings, error);
     if (!dashboard)
         return EXIT_FAILED;
     printf("The dashboard is at %s\n", dashboard_url(dashboard));
     fflush(stdout);
-    sigwait(&endings, &(int){0});
+    sigwait(&endings, &(int){});
     dashboard_stop(dashboard);
     return EXIT_DONE;
 }

@@ -41,7 +41,8 @@ static bool survey(const char *uri, json_t *devices, struct bd_error *error)
     void *plugin = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     free(path);
     free(folder);
-    survey_function *function = plugin ? (survey_function *)dlsym(plugin, "bd_iio_survey") : NULL;
+    survey_function *function =
+        plugin ? (survey_function *)dlsym(plugin, "bd_iio_survey") : nullptr;
     bool done = function ? function(uri, collect, devices, error)
                          : bd_fail(error, "cannot load the iio plugin: %s", dlerror());
     if (plugin)

@@ -93,11 +93,11 @@ static bool evaluate(const struct eval_options *options, struct report report,
     struct selection all = selection_of_all(report.dataset);
     struct selection unseen = provenance_unseen(report.model, report.dataset);
     report.selection = options->held_out ? &unseen : &all;
-    struct feature_sample sample = {0};
+    struct feature_sample sample = {};
     report.sample = &sample;
-    struct score_options how = {.snr_db = options->snr_db.count ? options->snr_db.items : NULL,
-                                .sample = options->report ? &sample : NULL};
-    json_t *score = NULL;
+    struct score_options how = {.snr_db = options->snr_db.count ? options->snr_db.items : nullptr,
+                                .sample = options->report ? &sample : nullptr};
+    json_t *score = nullptr;
     double windows = (double)selection_windows(report.dataset, report.selection);
     if (windows > 0)
         score = score_model(report.model, report.dataset, report.selection, &how, error);
@@ -124,8 +124,8 @@ static enum exit_code run_eval(const void *parsed, char *const *operands, struct
         return EXIT_FAILED;
     struct model *model = model_load(operands[0], error);
     struct manifest *manifest =
-        model ? manifest_read(operands[1], &options->manifest, error) : NULL;
-    struct dataset *dataset = manifest ? dataset_load(manifest, model, error) : NULL;
+        model ? manifest_read(operands[1], &options->manifest, error) : nullptr;
+    struct dataset *dataset = manifest ? dataset_load(manifest, model, error) : nullptr;
     struct report report = {.model_name = operands[0], .model = model, .dataset = dataset};
     bool done = dataset && evaluate(options, report, error);
     dataset_free(dataset);

@@ -61,7 +61,7 @@ static bool export_view(sqlite3 *database, const char *view, const char *order,
     char *sql = memory_format("SELECT * FROM %s WHERE unix_time >= ?1 %s ORDER BY %s", view,
                               options->point ? "AND point = ?2" : "", order);
     sqlite3_stmt *query;
-    int failed = sqlite3_prepare_v2(database, sql, -1, &query, NULL);
+    int failed = sqlite3_prepare_v2(database, sql, -1, &query, nullptr);
     free(sql);
     if (failed)
         return database_fail(database, view, error);
@@ -89,7 +89,7 @@ static bool export_history(const char *state_dir, bool alarms, const struct expo
 /* The alarm journal, baselines and keys are text too. */
 static bool spares_state(const char *out, const char *state_dir, struct bd_error *error)
 {
-    char *file = out ? realpath(out, NULL) : NULL, *folder = realpath(state_dir, NULL);
+    char *file = out ? realpath(out, nullptr) : nullptr, *folder = realpath(state_dir, nullptr);
     bool inside =
         file && folder && strncmp(file, folder, strlen(folder)) == 0 && file[strlen(folder)] == '/';
     bool spared = !inside || fnmatch("*.csv", file, FNM_CASEFOLD) == 0;

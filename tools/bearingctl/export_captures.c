@@ -31,7 +31,7 @@ static bool copy_beside(const char *manifest, const char *from, const char *to,
     bool made = file_make_folder(path, error);
     path[strlen(path)] = '/';
     size_t size;
-    char *data = made ? file_read(from, CAPTURE_MOST_WAV_BYTES, &size, error) : NULL;
+    char *data = made ? file_read(from, CAPTURE_MOST_WAV_BYTES, &size, error) : nullptr;
     bool copied = data && file_replace(path, data, size, error);
     free(data);
     free(path);
@@ -44,7 +44,7 @@ static bool place_waveform(const char *state_dir, const char *name, json_t *capt
                            const char *manifest, struct bd_error *error)
 {
     char *path = capture_path(state_dir, name, "wav");
-    char *file = manifest ? memory_format("captures/%s.wav", name) : realpath(path, NULL);
+    char *file = manifest ? memory_format("captures/%s.wav", name) : realpath(path, nullptr);
     bool placed = file ? !manifest || copy_beside(manifest, path, file, error)
                        : bd_fail(error, "cannot read %s: %s", path, strerror(errno));
     json_object_set_new(capture, "file", json_string_nocheck(file));
@@ -57,11 +57,11 @@ static bool gather_captures(const char *state_dir, const struct export_options *
                             json_t *captures, struct bd_error *error)
 {
     json_t *names = capture_names(state_dir, error);
-    bool good = names != NULL;
+    bool good = names != nullptr;
     for (size_t i = 0; good && i < json_array_size(names); i++) {
         const char *name = json_string_value(json_array_get(names, i));
         json_t *capture = capture_read(state_dir, name, error);
-        good = capture != NULL;
+        good = capture != nullptr;
         if (good && is_wanted(capture, options)) {
             good = place_waveform(state_dir, name, capture, options->out, error);
             json_array_append(captures, capture);

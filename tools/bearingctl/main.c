@@ -19,7 +19,7 @@ static const struct command *const commands[] = {
     &eval_command,
     &encode_command,
     &bench_command,
-    NULL,
+    nullptr,
     /* clang-format on */
 };
 
@@ -33,5 +33,5 @@ static const struct command bearingctl = {
 
 int main(int argc, char **argv)
 {
-    return (int)command_main(&bearingctl, NULL, argc, argv);
+    return (int)command_main(&bearingctl, nullptr, argc, argv);
 }

@@ -1,6 +1,5 @@
 #include "output.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -34,7 +33,7 @@ void output_plain(const char *text)
 
 void output_state(const char *state, const char *fault, int width)
 {
-    const char *colour = NULL;
+    const char *colour = nullptr;
     if (strcmp(state, "fault") == 0)
         colour = "\033[1;31m";
     else if (strcmp(state, "abnormal") == 0 || strcmp(state, "sensor_fault") == 0)

@@ -18,7 +18,7 @@ static enum exit_code run(const void *link, char *const *operands, struct bd_err
     bool configured = strcasecmp(operands[1], "auto") == 0;
     double rpm = 0;
     if (!configured &&
-        !setting_parse(&(struct bd_setting){.type = BD_NUMBER}, operands[1], &rpm, NULL, error))
+        !setting_parse(&(struct bd_setting){.type = BD_NUMBER}, operands[1], &rpm, nullptr, error))
         return EXIT_USAGE;
     json_t *request = json_pack("{ss ss so}", "command", "speed", "point", operands[0], "rpm",
                                 configured ? json_null() : json_real(rpm));

@@ -28,7 +28,7 @@ static void print_status(const json_t *status)
     }
     printf("; %.0f messages dropped\n", output_number(counters, "messages_dropped"));
     size_t i = 0;
-    const json_t *item = NULL;
+    const json_t *item = nullptr;
     json_array_foreach (json_object_get(status, "problems"), i, item)
         print_line("problem: ", json_string_value(item));
     json_array_foreach (json_object_get(status, "alarms"), i, item)

@@ -48,8 +48,8 @@ static enum exit_code run_train(const void *parsed, char *const *operands, struc
     const struct train_options *options = parsed;
     /* The first signal asks for a checkpoint, and a second one ends the program at once. */
     struct sigaction action = {.sa_handler = ask_to_stop, .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, nullptr);
+    sigaction(SIGTERM, &action, nullptr);
     struct model *model = training_run(operands[0], &options->training, &stop, error);
     if (!model)
         return EXIT_FAILED;

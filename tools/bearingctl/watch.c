@@ -10,7 +10,7 @@
 #include <zmq.h>
 
 /* A daemon publishes its status every two seconds. After this much silence there is none. */
-static const double SILENCE_S = 6;
+constexpr double SILENCE_S = 6;
 enum { POLL_MS = 100, MOST_MESSAGE_BYTES = 1 << 20 };
 static const char DEFAULT_ENDPOINT[] = "tcp://127.0.0.1:5556";
 
@@ -44,7 +44,7 @@ static char *find_endpoint(const struct options *options, struct bd_error *error
     if (options->connect || !options->config)
         return endpoint_of(options->connect ? options->connect : DEFAULT_ENDPOINT);
     struct config *config = config_load(options->config, error);
-    char *endpoint = NULL;
+    char *endpoint = nullptr;
     for (size_t i = 0; config && !endpoint && i < config->sink_count; i++) {
         json_auto_t *keys =
             settings_to_json(config->sinks[i].plugin->settings, config->sinks[i].settings);
@@ -100,7 +100,7 @@ static void print_status(const json_t *status, json_t *problems_by_point)
     const char *point = output_text(status, "point");
     const json_t *known = json_object_get(problems_by_point, point);
     json_t *problems = json_object_get(status, "problems");
-    const json_t *alarms = known ? NULL : json_object_get(status, "alarms");
+    const json_t *alarms = known ? nullptr : json_object_get(status, "alarms");
     for (size_t i = 0; i < json_array_size(alarms); i++) {
         print_time(status);
         output_alarm(json_array_get(alarms, i));
@@ -145,12 +145,11 @@ static enum exit_code follow(void *socket, const struct options *options, const 
     json_auto_t *problems_by_point = json_object();
     zmq_msg_t frame;
     zmq_msg_init(&frame);
-    for (double now_s = started_s; now_s - heard_s < SILENCE_S && !ferror(stdout) &&
-                                   (options->seconds == 0 || now_s - started_s < options->seconds);
-         now_s = clock_monotonic_s()) {
+    while (clock_monotonic_s() - heard_s < SILENCE_S && !ferror(stdout) &&
+           (options->seconds == 0 || clock_monotonic_s() - started_s < options->seconds)) {
         if (zmq_msg_recv(&frame, socket, 0) < 0 || zmq_msg_more(&frame))
             continue;
-        json_auto_t *message = json_loadb(zmq_msg_data(&frame), zmq_msg_size(&frame), 0, NULL);
+        json_auto_t *message = json_loadb(zmq_msg_data(&frame), zmq_msg_size(&frame), 0, nullptr);
         if (message && (!point || strcasecmp(point, output_text(message, "point")) == 0)) {
             if (options->json)
                 output_json(message);
@@ -179,7 +178,7 @@ static enum exit_code run(const void *given, char *const *operands, struct bd_er
     void *context = zmq_ctx_new();
     void *socket = zmq_socket(context, ZMQ_SUB);
     zmq_setsockopt(socket, ZMQ_RCVTIMEO, &(int){POLL_MS}, sizeof(int));
-    zmq_setsockopt(socket, ZMQ_LINGER, &(int){0}, sizeof(int));
+    zmq_setsockopt(socket, ZMQ_LINGER, &(int){}, sizeof(int));
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &(int64_t){MOST_MESSAGE_BYTES}, sizeof(int64_t));
     static const char *const topics[] = {"condition/", "alarm/", "status/", "capture/", "label/"};
     for (size_t i = 0; i < COUNT_OF(topics) - !(options->json || options->labels); i++)

@@ -7,7 +7,7 @@
 
 #include <stdlib.h>
 
-#define LEARNING_RATE 1e-4F
+constexpr float LEARNING_RATE = 1e-4F;
 
 /* One step, from samples to updated weights. */
 static bool step(struct learner *learner, const struct model *model, const float *samples,
@@ -32,7 +32,7 @@ static bool measure(struct model *model, const struct learner_options *options, 
     if (!learner)
         return false;
     const int count = options->batch_size, length = model->encoding.window + count;
-    struct random random = {0};
+    struct random random = {};
     float *samples = memory_new(length, sizeof *samples);
     for (int i = 0; i < length; i++)
         samples[i] = random_normal(&random);
@@ -50,13 +50,12 @@ static bool measure(struct model *model, const struct learner_options *options, 
     return finite || bd_fail(error, "the loss is not finite");
 }
 
-static enum exit_code run(const void *parsed, char *const *operands, struct bd_error *error)
+static enum exit_code run(const void *, char *const *operands, struct bd_error *error)
 {
-    (void)parsed;
-    const struct learner_options options = {.batch_size = (int)strtol(operands[1], NULL, 10),
-                                            .threads = (int)strtol(operands[2], NULL, 10)};
+    const struct learner_options options = {.batch_size = (int)strtol(operands[1], nullptr, 10),
+                                            .threads = (int)strtol(operands[2], nullptr, 10)};
     struct model *model = model_load(operands[0], error);
-    bool done = model && measure(model, &options, strtod(operands[3], NULL), error);
+    bool done = model && measure(model, &options, strtod(operands[3], nullptr), error);
     model_destroy(model);
     return done ? EXIT_DONE : EXIT_FAILED;
 }
@@ -74,5 +73,5 @@ int main(int argc, char **argv)
         .options = no_options,
         .run = run,
     };
-    return command_main(&command, NULL, argc, argv);
+    return command_main(&command, nullptr, argc, argv);
 }

@@ -39,7 +39,7 @@ static bool parse_option(struct slots *slots, char ***argument, struct pool *poo
 static bool parse_arguments(const struct command *command, char **argument, void *options,
                             char **operands, struct pool *pool, struct bd_error *error)
 {
-    struct slots slots = {0};
+    struct slots slots = {};
     options_list(&slots, command->options, options);
     setting_defaults(command->options, options, pool);
     size_t count = 0;
@@ -82,7 +82,7 @@ static bool answer_question(const struct command *command, const char *parent, c
 
 static enum exit_code run_subcommand(const struct command *program, int argc, char **argv)
 {
-    if (answer_question(program, NULL, argc > 1 ? argv[1] : "--help"))
+    if (answer_question(program, nullptr, argc > 1 ? argv[1] : "--help"))
         return argc > 1 ? EXIT_DONE : EXIT_USAGE;
     struct spelling spelling = {.typed = argv[1]};
     for (const struct command *const *command = program->subcommands; *command; command++) {
@@ -105,7 +105,7 @@ enum exit_code command_main(const struct command *command, const char *parent, i
             return EXIT_DONE;
     }
 
-    struct pool pool = {0};
+    struct pool pool = {};
     struct bd_error error = {""};
     void *options = pool_new(&pool, 1, command->options_size);
     char **operands = pool_new(&pool, (size_t)argc, sizeof *operands);

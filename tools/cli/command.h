@@ -24,14 +24,15 @@ struct command {
     size_t options_size;
     /* Optional: hears of each option on the command line, to tell it from an equal default. */
     void (*note_given)(void *options, const struct bd_setting *option);
-    /* `operands` ends with NULL. After any result but EXIT_DONE the caller prints `error`. */
+    /* `operands` ends with nullptr. After any result but EXIT_DONE the caller prints `error`. */
     enum exit_code (*run)(const void *options, char *const *operands, struct bd_error *error);
-    const struct command *const *subcommands; /* in place of options and `run`; ends with NULL */
+    const struct command *const *subcommands; /* in place of options and `run`; ends with nullptr */
 };
 
 /*
  * Parses the arguments after argv[0], answers --help and --version, runs the command and prints its
- * error. `parent` is the program of a subcommand, or NULL where the command is the whole program.
+ * error. `parent` is the program of a subcommand, or nullptr where the command is the whole
+ * program.
  */
 enum exit_code command_main(const struct command *command, const char *parent, int argc,
                             char **argv);

@@ -14,7 +14,7 @@ static const char exit_codes[] = "0 done; 1 failed; 2 wrong command line; 3 no d
 /* Only the rows are of use: the values' addresses are not. */
 static struct slots options_of(const struct command *command)
 {
-    struct slots slots = {0};
+    struct slots slots = {};
     void *options = memory_new(1, command->options_size);
     options_list(&slots, command->options, options);
     free(options);
@@ -64,8 +64,8 @@ static void print_row(int used, const char *description)
 static void print_lines(const char *text, const char *before, void (*print)(const char *line))
 {
     char *copy = memory_format("%s", text);
-    char *rest = NULL;
-    for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
+    char *rest = nullptr;
+    for (char *line = strtok_r(copy, "\n", &rest); line; line = strtok_r(nullptr, "\n", &rest)) {
         fputs(before, stdout);
         print(line);
         putchar('\n');

@@ -7,7 +7,7 @@ bool option_is_negated(const struct bd_setting *setting)
     bool on = false;
     struct bd_error error;
     if (setting->type == BD_SWITCH && setting->fallback)
-        setting_parse(setting, setting->fallback, &on, NULL, &error);
+        setting_parse(setting, setting->fallback, &on, nullptr, &error);
     return on;
 }
 
@@ -17,7 +17,7 @@ struct option_text option_text(const struct bd_setting *setting)
         [BD_TEXT] = "TEXT",     [BD_PATH] = "PATH",      [BD_NUMBER] = "N",
         [BD_INTEGER] = "N",     [BD_SECONDS] = "TIME",   [BD_BYTES] = "SIZE",
         [BD_NUMBERS] = "N,...", [BD_TEXTS] = "TEXT,...", [BD_PAIRS] = "KEY=VALUE,..."};
-    struct option_text text = {0};
+    struct option_text text = {};
     snprintf(text.name, sizeof text.name, "%s%s", option_is_negated(setting) ? "no-" : "",
              setting->flag ? setting->flag : setting->name);
     for (char *mark = text.name; (mark = strchr(mark, '_'));)
@@ -34,7 +34,7 @@ struct option_text option_text(const struct bd_setting *setting)
 
 void options_list(struct slots *slots, const struct bd_setting *table, void *options)
 {
-    struct slots keys = {0};
+    struct slots keys = {};
     slots_add(&keys, table, options);
     for (const struct slot *key = keys.items; key < keys.items + keys.count; key++) {
         if (key->setting->type == BD_SECTION)

@@ -22,7 +22,7 @@ struct head {
 
 static bool read_head(const char *path, struct head *head, struct bd_error *error)
 {
-    *head = (struct head){0};
+    *head = (struct head){};
     struct stat status;
     if (stat(path, &status) != 0)
         return true; /* nothing to lose; writing reports any trouble */

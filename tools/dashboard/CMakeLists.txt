@@ -5,7 +5,4 @@ bearingd_library(dashboard
     SOURCES actions.c assets.c evidence.c guard.c metrics.c routes.c server.c views.c
     LINK control_client capture_store database recording signal PkgConfig::MICROHTTPD)
 
-file(GLOB web CONFIGURE_DEPENDS web/*)
-set_source_files_properties(assets.c PROPERTIES
-    COMPILE_DEFINITIONS "WEB_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/web\";DYGRAPHS=\"${DYGRAPHS_SCRIPT}\""
-    OBJECT_DEPENDS "${web};${DYGRAPHS_SCRIPT}")
+target_compile_definitions(dashboard PRIVATE DYGRAPHS="${DYGRAPHS_SCRIPT}")

@@ -18,11 +18,11 @@ static bool is_offered(const json_t *request)
 
 bool answer_control(struct exchange *exchange)
 {
-    json_t *request = json_loadb(exchange->body, exchange->body_size, 0, NULL);
+    json_t *request = json_loadb(exchange->body, exchange->body_size, 0, nullptr);
     if (is_offered(request))
         exchange->json = control_request(exchange->state_dir, request, &exchange->error);
     else
         bd_explain(&exchange->error, "expected an object whose command is ack, shelve or capture");
     json_decref(request);
-    return exchange->json != NULL;
+    return exchange->json != nullptr;
 }

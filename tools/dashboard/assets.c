@@ -1,24 +1,51 @@
 #include "assets.h"
 
-#include "base/embed.h"
 #include "base/memory.h"
 
 #include <string.h>
 
-EMBED_TEXT(index_html, WEB_DIR "/index.html");
-EMBED_TEXT(style_css, WEB_DIR "/style.css");
-EMBED_TEXT(icon_svg, WEB_DIR "/icon.svg");
-EMBED_TEXT(dygraph_js, DYGRAPHS);
-EMBED_TEXT(alarms_js, WEB_DIR "/alarms.js");
-EMBED_TEXT(app_js, WEB_DIR "/app.js");
-EMBED_TEXT(chart_js, WEB_DIR "/chart.js");
-EMBED_TEXT(dom_js, WEB_DIR "/dom.js");
-EMBED_TEXT(evidence_js, WEB_DIR "/evidence.js");
-EMBED_TEXT(overview_js, WEB_DIR "/overview.js");
-EMBED_TEXT(point_js, WEB_DIR "/point.js");
-EMBED_TEXT(server_js, WEB_DIR "/server.js");
-EMBED_TEXT(trends_js, WEB_DIR "/trends.js");
-EMBED_TEXT(words_js, WEB_DIR "/words.js");
+static const char index_html[] = {
+#embed "web/index.html" suffix(, 0)
+};
+static const char style_css[] = {
+#embed "web/style.css" suffix(, 0)
+};
+static const char icon_svg[] = {
+#embed "web/icon.svg" suffix(, 0)
+};
+static const char dygraph_js[] = {
+#embed DYGRAPHS suffix(, 0)
+};
+static const char alarms_js[] = {
+#embed "web/alarms.js" suffix(, 0)
+};
+static const char app_js[] = {
+#embed "web/app.js" suffix(, 0)
+};
+static const char chart_js[] = {
+#embed "web/chart.js" suffix(, 0)
+};
+static const char dom_js[] = {
+#embed "web/dom.js" suffix(, 0)
+};
+static const char evidence_js[] = {
+#embed "web/evidence.js" suffix(, 0)
+};
+static const char overview_js[] = {
+#embed "web/overview.js" suffix(, 0)
+};
+static const char point_js[] = {
+#embed "web/point.js" suffix(, 0)
+};
+static const char server_js[] = {
+#embed "web/server.js" suffix(, 0)
+};
+static const char trends_js[] = {
+#embed "web/trends.js" suffix(, 0)
+};
+static const char words_js[] = {
+#embed "web/words.js" suffix(, 0)
+};
 
 static const char script[] = "text/javascript; charset=utf-8";
 
@@ -44,5 +71,5 @@ const struct asset *asset_find(const char *path)
     for (size_t i = 0; i < COUNT_OF(assets); i++)
         if (strcmp(path, assets[i].path) == 0)
             return &assets[i];
-    return NULL;
+    return nullptr;
 }

@@ -5,5 +5,5 @@ struct asset {
     const char *path, *type, *text;
 };
 
-/* NULL if no file has this path. */
+/* nullptr if no file has this path. */
 const struct asset *asset_find(const char *path);

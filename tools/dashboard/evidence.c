@@ -38,7 +38,7 @@ static void plot_spectrum(struct exchange *exchange, struct waveform *waveform, 
         if (!isfinite(waveform->samples[i]))
             waveform->samples[i] = 0;
     struct fft *fft = fft_create();
-    struct spectrum spectrum = {0};
+    struct spectrum spectrum = {};
     if (of_envelope) {
         /* Without a band of the diagnosis's choosing: all that lies above the shaft's harmonics. */
         double low_hz = waveform->rate_hz / 20;
@@ -62,7 +62,7 @@ static bool plot_field(struct exchange *exchange, const struct waveform *wavefor
 {
     static const struct encoding encoding = {FIELD_GADF, FIELD_UNIT, FIELD_WINDOW, FIELD_WINDOW,
                                              FIELD_WINDOW};
-    double centre = strtod(exchange_parameter(exchange, "at"), NULL) * waveform->rate_hz;
+    double centre = strtod(exchange_parameter(exchange, "at"), nullptr) * waveform->rate_hz;
     double first =
         fmin(fmax(centre - FIELD_WINDOW / 2.0, 0), (double)(waveform->count - FIELD_WINDOW));
     struct field field;
@@ -93,7 +93,7 @@ bool answer_capture(struct exchange *exchange)
 {
     exchange->json =
         capture_read(exchange->state_dir, exchange_parameter(exchange, "name"), &exchange->error);
-    return exchange->json != NULL;
+    return exchange->json != nullptr;
 }
 
 bool answer_plot(struct exchange *exchange)
@@ -103,9 +103,9 @@ bool answer_plot(struct exchange *exchange)
     if (!about)
         return false;
     char *path = capture_path(exchange->state_dir, name, "wav");
-    struct recording_info info = {0};
+    struct recording_info info = {};
     struct waveform waveform = {.about = about};
-    waveform.samples = recording_read_all(path, &(struct recording_options){0}, &info,
+    waveform.samples = recording_read_all(path, &(struct recording_options){}, &info,
                                           &waveform.count, &exchange->error);
     waveform.rate_hz = info.rate_hz;
     bool plotted = waveform.samples && plot(exchange, &waveform);
@@ -126,5 +126,5 @@ bool answer_wav(struct exchange *exchange)
     exchange->reply =
         file_read(path, CAPTURE_MOST_WAV_BYTES, &exchange->reply_size, &exchange->error);
     free(path);
-    return exchange->reply != NULL;
+    return exchange->reply != nullptr;
 }

@@ -45,7 +45,7 @@ static bool same_secret(const char *given, const char *secret)
 
 static bool knows_password(struct MHD_Connection *connection, const char *password)
 {
-    char *given = NULL;
+    char *given = nullptr;
     char *user = MHD_basic_auth_get_username_password(connection, &given);
     bool right = given && same_secret(given, password);
     if (given && !right)

@@ -7,6 +7,6 @@
 /* Whether `address` is a numeric address of the loopback interface. */
 bool guard_is_loopback(const char *address);
 
-/* MHD_HTTP_OK, or the status of the refusal that `error` explains. `password` may be NULL. */
+/* MHD_HTTP_OK, or the status of the refusal that `error` explains. `password` may be nullptr. */
 unsigned guard_check(struct MHD_Connection *connection, const char *password, bool acts,
                      struct bd_error *error);

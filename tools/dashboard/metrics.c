@@ -57,7 +57,7 @@ static void write_label(FILE *out, const char *name, const unsigned char *value)
 static bool write_metric(FILE *out, sqlite3 *database, const struct metric *metric)
 {
     sqlite3_stmt *query;
-    if (sqlite3_prepare_v2(database, metric->sql, -1, &query, NULL))
+    if (sqlite3_prepare_v2(database, metric->sql, -1, &query, nullptr))
         return false;
     fprintf(out, "# HELP bearingd_%s %s\n", metric->name, metric->help);
     fprintf(out, "# TYPE bearingd_%s %s\n", metric->name, metric->type);
@@ -77,7 +77,7 @@ static bool write_metric(FILE *out, sqlite3 *database, const struct metric *metr
 
 bool answer_metrics(struct exchange *exchange)
 {
-    char *text = NULL;
+    char *text = nullptr;
     FILE *out = open_memstream(&text, &exchange->reply_size);
     if (!out)
         return bd_fail(&exchange->error, "out of memory");

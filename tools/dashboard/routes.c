@@ -104,7 +104,7 @@ static enum MHD_Result answer(const struct routes *self, struct MHD_Connection *
 {
     struct exchange exchange = {connection, self->state_dir, .body = upload->data,
                                 .body_size = upload->size};
-    const struct route *route = NULL;
+    const struct route *route = nullptr;
     for (size_t i = 0; i < COUNT_OF(table); i++)
         if (strcmp(path, table[i].path) == 0)
             route = &table[i];
@@ -123,16 +123,15 @@ static enum MHD_Result answer(const struct routes *self, struct MHD_Connection *
 }
 
 enum MHD_Result routes_request(void *context, struct MHD_Connection *connection, const char *path,
-                               const char *method, const char *version, const char *piece,
+                               const char *method, const char *, const char *piece,
                                size_t *piece_size, void **request)
 {
-    (void)version;
     struct upload *upload = *request;
     if (!upload) {
         *request = memory_new(1, sizeof *upload);
         const char *length =
             MHD_lookup_connection_value(connection, MHD_HEADER_KIND, "Content-Length");
-        if (length && strtoull(length, NULL, 10) > MOST_BODY_BYTES)
+        if (length && strtoull(length, nullptr, 10) > MOST_BODY_BYTES)
             return refuse(connection, MHD_HTTP_CONTENT_TOO_LARGE, "the request is too long");
         return MHD_YES;
     }
@@ -146,10 +145,9 @@ enum MHD_Result routes_request(void *context, struct MHD_Connection *connection,
     return MHD_YES;
 }
 
-void routes_completion(void *context, struct MHD_Connection *connection, void **request,
-                       enum MHD_RequestTerminationCode code)
+void routes_completion(void *, struct MHD_Connection *, void **request,
+                       enum MHD_RequestTerminationCode)
 {
-    (void)context, (void)connection, (void)code;
     free(*request);
-    *request = NULL;
+    *request = nullptr;
 }

@@ -7,7 +7,7 @@
 struct routes {
     const char *database;
     char *state_dir;
-    char *password; /* or NULL */
+    char *password; /* or nullptr */
 };
 
 /* Called for the headers, for each piece of the body, and once more at the end. */

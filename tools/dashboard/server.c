@@ -45,8 +45,8 @@ static bool read_secrets(struct dashboard *self, struct bd_error *error)
     if (!settings->cert_file != !settings->key_file)
         return bd_fail(error, "--cert-file and --key-file go together");
     return !settings->cert_file ||
-           ((self->certificate = file_read(settings->cert_file, MOST_PEM_BYTES, NULL, error)) &&
-            (self->key = file_read(settings->key_file, MOST_PEM_BYTES, NULL, error)));
+           ((self->certificate = file_read(settings->cert_file, MOST_PEM_BYTES, nullptr, error)) &&
+            (self->key = file_read(settings->key_file, MOST_PEM_BYTES, nullptr, error)));
 }
 
 static int open_listener(const struct dashboard_settings *settings, struct bd_error *error)
@@ -79,19 +79,19 @@ static bool serve(struct dashboard *self, struct bd_error *error)
     if (listener < 0)
         return false;
     struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, NULL},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, MOST_FROM_ONE_ADDRESS, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S, NULL},
-        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)routes_completion, NULL},
+        {MHD_OPTION_LISTEN_SOCKET, listener, nullptr},
+        {MHD_OPTION_CONNECTION_LIMIT, MOST_CONNECTIONS, nullptr},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, MOST_FROM_ONE_ADDRESS, nullptr},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_S, nullptr},
+        {MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)routes_completion, nullptr},
         {self->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, self->key},
         {MHD_OPTION_HTTPS_MEM_CERT, 0, self->certificate},
-        {MHD_OPTION_END, 0, NULL},
+        {MHD_OPTION_END, 0, nullptr},
     };
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
                      (self->key ? MHD_USE_TLS : 0);
     json_object_seed(0);
-    self->http = MHD_start_daemon(flags, 0, NULL, NULL, routes_request, &self->routes,
+    self->http = MHD_start_daemon(flags, 0, nullptr, nullptr, routes_request, &self->routes,
                                   MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (!self->http)
         return bd_fail(error, "cannot start the web server%s",
@@ -112,13 +112,13 @@ struct dashboard *dashboard_start(const struct dashboard_settings *settings, str
     self->routes.state_dir = memory_format("%s", dirname(copy));
     free(copy);
     sqlite3 *database =
-        read_secrets(self, error) ? database_open_reader(settings->database, error) : NULL;
-    bool readable = database != NULL;
+        read_secrets(self, error) ? database_open_reader(settings->database, error) : nullptr;
+    bool readable = database != nullptr;
     sqlite3_close(database);
     if (readable && serve(self, error))
         return self;
     dashboard_stop(self);
-    return NULL;
+    return nullptr;
 }
 
 const char *dashboard_url(const struct dashboard *self)

@@ -10,7 +10,7 @@
 struct dashboard_settings {
     const char *database, *listen;
     int64_t port;
-    const char *password_file, *cert_file, *key_file; /* or NULL */
+    const char *password_file, *cert_file, *key_file; /* or nullptr */
 };
 
 struct dashboard;

@@ -53,7 +53,7 @@ static bool add_rows(struct exchange *exchange, const char *name, const char *sq
                      int64_t third)
 {
     sqlite3_stmt *query;
-    if (sqlite3_prepare_v2(exchange->database, sql, -1, &query, NULL))
+    if (sqlite3_prepare_v2(exchange->database, sql, -1, &query, nullptr))
         return bd_fail(&exchange->error, "the database: %s", sqlite3_errmsg(exchange->database));
     sqlite3_bind_text(query, 1, exchange_parameter(exchange, "point"), -1, SQLITE_STATIC);
     sqlite3_bind_int64(query, 2, second);
@@ -81,7 +81,7 @@ bool answer_day(struct exchange *exchange)
 
 bool answer_trend(struct exchange *exchange)
 {
-    int64_t span_s = strtoll(exchange_parameter(exchange, "seconds"), NULL, 10);
+    int64_t span_s = strtoll(exchange_parameter(exchange, "seconds"), nullptr, 10);
     const char *sql = seconds_sql;
     int64_t step_s = 1;
     if (span_s > LONGEST_BY_SECOND_S) {

@@ -11,7 +11,7 @@ enum { STRETCH = 256 }; /* samples between two looks at the knobs */
 
 struct feed {
     struct rig *rig;
-    struct machine *machine; /* NULL where a recording plays */
+    struct machine *machine; /* nullptr where a recording plays */
     bool is_tachometer, may_fail;
 };
 
@@ -74,7 +74,7 @@ static size_t simulate(struct feed *feed, uint64_t position, float *samples, siz
     if (feed->is_tachometer)
         machine_run(feed->machine, unused, samples, count);
     else
-        machine_run(feed->machine, samples, NULL, count);
+        machine_run(feed->machine, samples, nullptr, count);
     return count;
 }
 

@@ -6,21 +6,21 @@
 #include <complex.h>
 #include <stdlib.h>
 
-static const double NOMINAL_RPM = 1800;
-static const double SENSOR_NOISE_G = 0.002;  /* what an industrial accelerometer reads at rest */
-static const double DAMPING_RATIO = 0.04;    /* of a bolted steel housing */
-static const double RUMBLE_G = 0.04;         /* RMS of a machine's own noise, at NOMINAL_RPM */
-static const double RUMBLE_CORNER_HZ = 1600; /* that noise falls off above this */
-static const double SLIP = 0.01;             /* deviation of the time between two impacts */
-static const double IMPACT_SPREAD = 0.15;    /* deviation of their strength */
-static const double PULSE_TURNS = 0.1;
-static const float PULSE_VOLTS = 5;
+constexpr double NOMINAL_RPM = 1800;
+constexpr double SENSOR_NOISE_G = 0.002;  /* what an industrial accelerometer reads at rest */
+constexpr double DAMPING_RATIO = 0.04;    /* of a bolted steel housing */
+constexpr double RUMBLE_G = 0.04;         /* RMS of a machine's own noise, at NOMINAL_RPM */
+constexpr double RUMBLE_CORNER_HZ = 1600; /* that noise falls off above this */
+constexpr double SLIP = 0.01;             /* deviation of the time between two impacts */
+constexpr double IMPACT_SPREAD = 0.15;    /* deviation of their strength */
+constexpr double PULSE_TURNS = 0.1;
+constexpr float PULSE_VOLTS = 5;
 /* Imbalance, misalignment and a little looseness, relative to the first. */
 static const double HARMONICS[] = {1, 0.5, 0.25, 0.12};
 /* A gear's mesh and its harmonics, likewise. */
 static const double MESH_TONES[] = {1, 0.8, 0.6};
-static const double GEAR_TEETH = 23;
-static const double HIGHEST_TONE = 0.45; /* of the rate: a converter's filter stops the rest */
+constexpr double GEAR_TEETH = 23;
+constexpr double HIGHEST_TONE = 0.45; /* of the rate: a converter's filter stops the rest */
 
 enum { STRETCH = 64 }; /* samples over which the speed is held: 3 ms at the default rate */
 

@@ -32,7 +32,7 @@ void machine_set_rpm(struct machine *machine, double rpm, double ramp_s);
 /* Severity is the impacts' peak in g at 1800 rpm: 0.1 is incipient, 1 is plain, 5 is grave. */
 void machine_set_fault(struct machine *machine, enum fault fault, double severity);
 
-/* `tachometer`, which may be NULL, gets one pulse a turn: 5 for a tenth of it, otherwise 0. */
+/* `tachometer`, which may be nullptr, gets one pulse a turn: 5 for a tenth of it, otherwise 0. */
 void machine_run(struct machine *machine, float *samples_g, float *tachometer, size_t count);
 
 double machine_rpm(const struct machine *machine);

@@ -105,8 +105,8 @@ static bool write_wav(struct rig *rig, const char *path, double seconds, struct 
         return bd_fail(error, "a WAV file needs a rate in whole Hz; give --device-rate");
     SNDFILE *file = sf_open(path, SFM_WRITE, &info);
     if (!file)
-        return bd_fail(error, "%s: %s", path, sf_strerror(NULL));
-    sf_command(file, SFC_SET_ADD_PEAK_CHUNK, NULL, SF_FALSE); /* it holds the time of day */
+        return bd_fail(error, "%s: %s", path, sf_strerror(nullptr));
+    sf_command(file, SFC_SET_ADD_PEAK_CHUNK, nullptr, SF_FALSE); /* it holds the time of day */
     if (rig->unit_known)
         sf_set_string(file, SF_STR_COMMENT, "unit=g");
     bool written =
@@ -115,9 +115,8 @@ static bool write_wav(struct rig *rig, const char *path, double seconds, struct 
     return written;
 }
 
-static enum exit_code run(const void *parsed, char *const *operands, struct bd_error *error)
+static enum exit_code run(const void *parsed, char *const *, struct bd_error *error)
 {
-    (void)operands;
     const struct options *options = parsed;
     if (options->rig.play && options->rig.fault != FAULT_NONE) {
         bd_explain(error, "--fault belongs to the simulated machine, and cannot go with --play");
@@ -151,5 +150,5 @@ static const struct command simulator = {
 
 int main(int argc, char **argv)
 {
-    return (int)command_main(&simulator, NULL, argc, argv);
+    return (int)command_main(&simulator, nullptr, argc, argv);
 }

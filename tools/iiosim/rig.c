@@ -8,12 +8,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double STANDARD_GRAVITY_M_S2 = 9.80665;
-static const double DEFAULT_RATE_HZ = 20480;
-static const double DEFAULT_RANGE_G = 50;
-static const double IEPE_BIAS_MV = 12000; /* what a sensor that is powered and whole rests at */
-static const double IEPE_RANGE_MV = 25000;
-static const double TACHOMETER_RANGE_V = 10;
+constexpr double STANDARD_GRAVITY_M_S2 = 9.80665;
+constexpr double DEFAULT_RATE_HZ = 20480;
+constexpr double DEFAULT_RANGE_G = 50;
+constexpr double IEPE_BIAS_MV = 12000; /* what a sensor that is powered and whole rests at */
+constexpr double IEPE_RANGE_MV = 25000;
+constexpr double TACHOMETER_RANGE_V = 10;
 static const char RATE[] = "sampling_frequency";
 
 static const struct {
@@ -33,8 +33,8 @@ static bool parse_format(const char *text, struct sample_format *format, struct 
     int end = 0;
     if (sscanf(text, "%ce:%c%2[0-9]/%2[0-9]>>%2[0-9]%n", &order, &sign, bits, length, shift,
                &end) == 5)
-        *format = (struct sample_format){order == 'b', sign == 's', strtoul(bits, NULL, 10),
-                                         strtoul(length, NULL, 10), strtoul(shift, NULL, 10)};
+        *format = (struct sample_format){order == 'b', sign == 's', strtoul(bits, nullptr, 10),
+                                         strtoul(length, nullptr, 10), strtoul(shift, nullptr, 10)};
     if (end == 0 || text[end] || !strchr("lb", order) || !strchr("su", sign) || format->bits < 8 ||
         (format->length != 8 && format->length != 16 && format->length != 32) ||
         format->bits + format->shift > format->length)
@@ -93,7 +93,7 @@ struct rig *rig_create(const struct rig_options *options, struct bd_error *error
         (!options->play || load_recording(rig, error)))
         return rig;
     rig_destroy(rig);
-    return NULL;
+    return nullptr;
 }
 
 void rig_destroy(struct rig *rig)
@@ -219,7 +219,7 @@ char *rig_describe(const struct rig *rig)
         "<!ATTLIST attribute name CDATA #REQUIRED filename CDATA #IMPLIED>]>"
         "<context name=\"xml\" description=\"bearing-iiosim\">"
         "<device id=\"" RIG_DEVICE_ID "\" name=\"" RIG_DEVICE_NAME "\">";
-    char *text = NULL;
+    char *text = nullptr;
     size_t size;
     FILE *xml = open_memstream(&text, &size);
     if (!xml)

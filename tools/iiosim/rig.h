@@ -55,7 +55,7 @@ struct rig {
     double rate_hz;
     size_t channel_count; /* the tachometer, if any, is the last */
     struct sample_format format;
-    float *recording; /* at `rate_hz`; NULL for the simulated machine */
+    float *recording; /* at `rate_hz`; nullptr for the simulated machine */
     size_t recording_count;
     bool unit_known;
     double range_g;
@@ -76,7 +76,8 @@ void rig_destroy(struct rig *rig);
 
 struct rig_channel rig_channel(const struct rig *rig, size_t index);
 
-/* Text to and from an attribute; `channel` is NULL for the device's. Each returns 0 or an errno. */
+/* Text to and from an attribute; `channel` is nullptr for the device's. Each returns 0 or an errno.
+ */
 int rig_read_attribute(struct rig *rig, const char *channel, const char *name, char *text,
                        size_t size);
 int rig_write_attribute(struct rig *rig, const char *name, const char *text);

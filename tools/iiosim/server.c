@@ -27,7 +27,7 @@ static void *serve_client(void *argument)
     free(argument);
     session_serve(client.rig, client.socket);
     client_count--;
-    return NULL;
+    return nullptr;
 }
 
 static void admit(struct rig *rig, int socket)
@@ -70,9 +70,8 @@ static int start_listening(const char *address, uint16_t *port, struct bd_error 
 }
 
 /* A device has nothing to save, so it ends as if its plug were pulled. */
-static void unplug(int signal_number)
+static void unplug(int)
 {
-    (void)signal_number;
     _exit(EXIT_SUCCESS);
 }
 
@@ -87,7 +86,7 @@ void server_run(struct rig *rig, const char *address, uint16_t port, struct bd_e
     printf("serving %s at %.10g Hz on ip:%s:%u\n", RIG_DEVICE_NAME, rig->rate_hz, address, port);
     fflush(stdout);
     for (;;) {
-        int socket = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+        int socket = accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
         if (socket >= 0)
             admit(rig, socket);
         else

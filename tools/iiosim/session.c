@@ -43,7 +43,7 @@ static void reply_with(struct session *session, long number, const char *heading
 
 static void reply(struct session *session, long number)
 {
-    reply_with(session, number, "", NULL, 0);
+    reply_with(session, number, "", nullptr, 0);
 }
 
 static void reply_text(struct session *session, const char *text)
@@ -53,23 +53,21 @@ static void reply_text(struct session *session, const char *text)
     free(line);
 }
 
-static void answer_print(struct session *session, const struct request *request)
+static void answer_print(struct session *session, const struct request *)
 {
-    (void)request;
     char *xml = rig_describe(session->rig);
     reply_text(session, xml);
     free(xml);
 }
 
-static void answer_version(struct session *session, const struct request *request)
+static void answer_version(struct session *session, const struct request *)
 {
-    (void)request;
     dprintf(fileno(session->requests), "0.24.bearing\n");
 }
 
 static void answer_timeout(struct session *session, const struct request *request)
 {
-    double timeout_s = (double)strtoul(request->words[1], NULL, 10) / 1000;
+    double timeout_s = (double)strtoul(request->words[1], nullptr, 10) / 1000;
     if (timeout_s > 0)
         session->timeout_s = timeout_s;
     reply(session, 0);
@@ -77,7 +75,7 @@ static void answer_timeout(struct session *session, const struct request *reques
 
 static void answer_set(struct session *session, const struct request *request)
 {
-    unsigned long count = strtoul(request->words[3], NULL, 10);
+    unsigned long count = strtoul(request->words[3], nullptr, 10);
     bool valid =
         strcmp(request->words[2], "BUFFERS_COUNT") == 0 && count > 0 && count <= UINT16_MAX;
     if (valid)
@@ -85,15 +83,14 @@ static void answer_set(struct session *session, const struct request *request)
     reply(session, valid ? 0 : -EINVAL);
 }
 
-static void answer_no_trigger(struct session *session, const struct request *request)
+static void answer_no_trigger(struct session *session, const struct request *)
 {
-    (void)request;
     reply(session, -ENOENT);
 }
 
 static void answer_read(struct session *session, const struct request *request)
 {
-    const char *channel = request->count == 5 ? request->words[3] : NULL;
+    const char *channel = request->count == 5 ? request->words[3] : nullptr;
     char text[64];
     int failure = rig_read_attribute(session->rig, channel, request->words[request->count - 1],
                                      text, sizeof text);
@@ -105,8 +102,8 @@ static void answer_read(struct session *session, const struct request *request)
 
 static void answer_write(struct session *session, const struct request *request)
 {
-    char text[MOST_LINE_BYTES] = {0};
-    size_t size = strtoul(request->words[request->count - 1], NULL, 10);
+    char text[MOST_LINE_BYTES] = {};
+    size_t size = strtoul(request->words[request->count - 1], nullptr, 10);
     if (size >= sizeof text || fread(text, 1, size, session->requests) != size) {
         reply(session, -EINVAL);
         session->broken = true;
@@ -127,7 +124,7 @@ static size_t parse_mask(const char *mask, size_t channel_count, bool *enabled)
         return 0;
     for (size_t c = 0; c < channel_count; c++) {
         const char digit[] = {mask[digits - 1 - c / 4], 0};
-        enabled[c] = strtoul(digit, NULL, 16) >> c % 4 & 1;
+        enabled[c] = strtoul(digit, nullptr, 16) >> c % 4 & 1;
         count += enabled[c];
     }
     return count;
@@ -137,7 +134,7 @@ static void answer_open(struct session *session, const struct request *request)
 {
     struct rig *rig = session->rig;
     bool enabled[RIG_MOST_CHANNELS + 1];
-    size_t scans = strtoul(request->words[2], NULL, 10);
+    size_t scans = strtoul(request->words[2], nullptr, 10);
     size_t channels = parse_mask(request->words[3], rig->channel_count, enabled);
     if (session->stream) {
         reply(session, -EBUSY);
@@ -150,11 +147,10 @@ static void answer_open(struct session *session, const struct request *request)
     }
 }
 
-static void answer_close(struct session *session, const struct request *request)
+static void answer_close(struct session *session, const struct request *)
 {
-    (void)request;
     stream_close(session->stream);
-    session->stream = NULL;
+    session->stream = nullptr;
     reply(session, 0);
 }
 
@@ -164,10 +160,10 @@ static void answer_read_buffer(struct session *session, const struct request *re
         reply(session, -EBADF);
         return;
     }
-    size_t bytes = strtoul(request->words[2], NULL, 10);
+    size_t bytes = strtoul(request->words[2], nullptr, 10);
     size_t scan_bytes = stream_scan_bytes(session->stream), scans = bytes / scan_bytes;
     errno = EINVAL;
-    const uint8_t *raw = scans ? stream_read(session->stream, &scans, session->timeout_s) : NULL;
+    const uint8_t *raw = scans ? stream_read(session->stream, &scans, session->timeout_s) : nullptr;
     if (!raw) {
         reply(session, -errno);
         return;
@@ -177,9 +173,8 @@ static void answer_read_buffer(struct session *session, const struct request *re
         reply(session, 0); /* ends a short read */
 }
 
-static void answer_exit(struct session *session, const struct request *request)
+static void answer_exit(struct session *session, const struct request *)
 {
-    (void)request;
     session->broken = true;
 }
 
@@ -228,10 +223,10 @@ void session_serve(struct rig *rig, int socket)
     }
     char line[MOST_LINE_BYTES];
     while (!session.broken && fgets(line, sizeof line, session.requests) && strchr(line, '\n')) {
-        struct request request = {0};
-        char *rest = NULL;
+        struct request request = {};
+        char *rest = nullptr;
         for (char *word = strtok_r(line, " \r\n", &rest); word && request.count < MOST_WORDS;
-             word = strtok_r(NULL, " \r\n", &rest))
+             word = strtok_r(nullptr, " \r\n", &rest))
             request.words[request.count++] = word;
         if (request.count)
             answer(&session, &request);

@@ -37,7 +37,7 @@ static uint64_t measured_by_now(const struct stream *stream)
 static void sleep_until(double monotonic_s)
 {
     struct timespec until = {(time_t)monotonic_s, (long)(1e9 * (monotonic_s - floor(monotonic_s)))};
-    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, nullptr) == EINTR)
         continue;
 }
 
@@ -148,7 +148,7 @@ const uint8_t *stream_read(struct stream *stream, size_t *scans, double timeout_
         sleep_until(clock_monotonic_s() + stall_s);
     if (!wait_for_sound(stream, timeout_s)) {
         errno = ETIMEDOUT;
-        return NULL;
+        return nullptr;
     }
     size_t count = at_most(at_most(*scans, stream->buffer_scans), skip_losses(stream));
     count = at_most(count, feed_remaining(rig, stream->position));
@@ -156,7 +156,7 @@ const uint8_t *stream_read(struct stream *stream, size_t *scans, double timeout_
         if (!atomic_exchange(&rig->ended, true))
             log_line(BD_INFO, "the recording has ended; --loop would play it again");
         errno = ENODATA;
-        return NULL;
+        return nullptr;
     }
     if (rig->knobs[KNOB_SHORT_READS] != 0)
         count = 1 + stream->position * 7919 % count;

@@ -1,5 +1,5 @@
 # Runs while installing, because only then is the prefix known: units, configuration and manuals.
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 4.4)
 get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}" ABSOLUTE)
 set(bin_dir "${prefix}/bin")
 if(prefix MATCHES "^/usr(/local)?$")

@@ -13,7 +13,7 @@
  * window's own scatter. Its window is as long as this, if that leaves several labels a second.
  */
 enum { ONLY_CLASS_WINDOW = 4096 };
-static const double ONLY_CLASS_MOST_S = 0.35;
+constexpr double ONLY_CLASS_MOST_S = 0.35;
 
 #define KEY(member, kind) BD_KEY(struct blueprint, member, kind)
 
@@ -46,7 +46,7 @@ const struct bd_setting blueprint_settings[] = {
     {0},
 };
 
-/* Leaves `value` alone where `text` is NULL. */
+/* Leaves `value` alone where `text` is nullptr. */
 static bool choose(const char *option, const char *text, const char *const *names, int *value,
                    struct bd_error *error)
 {
@@ -130,14 +130,14 @@ static struct model *vary(const struct blueprint *blueprint, const struct manife
     struct encoding encoding = pattern->encoding;
     if (!choose_design(blueprint, &design, error) ||
         !choose_encoding(blueprint, manifest, rate_hz, &encoding, error))
-        return NULL;
+        return nullptr;
     bool same_window = encoding.window == pattern->encoding.window;
     int step = given_or(blueprint->step, same_window ? pattern->step : encoding.window / 2);
     design.side = encoding.resized;
     design.classes = manifest->class_count;
     struct model *model = model_create(&design, seed, error);
     if (!model)
-        return NULL;
+        return nullptr;
     model->encoding = encoding;
     model->step = step;
     model->rate_hz = rate_hz;
@@ -150,12 +150,12 @@ static struct model *lay_out(const struct blueprint *blueprint, const struct man
 {
     int preset = PRESET_COMPACT;
     if (!choose("preset", blueprint->preset, preset_names, &preset, error))
-        return NULL;
+        return nullptr;
     double rate_hz = blueprint->model_rate > 0 ? blueprint->model_rate
                      : source                  ? source->rate_hz
                                                : 0;
     if (rate_hz == 0 && !dataset_lowest_rate(manifest, &rate_hz, error))
-        return NULL;
+        return nullptr;
     struct design design = design_of_preset(preset);
     if (source)
         return vary(blueprint, manifest, blueprint->preset ? design : source->architecture->design,
@@ -163,7 +163,7 @@ static struct model *lay_out(const struct blueprint *blueprint, const struct man
     design.classes = 1;
     struct model *usual = model_create(&design, seed, error);
     struct model *model =
-        usual ? vary(blueprint, manifest, design, usual, rate_hz, seed, error) : NULL;
+        usual ? vary(blueprint, manifest, design, usual, rate_hz, seed, error) : nullptr;
     model_destroy(usual);
     return model;
 }
@@ -187,15 +187,15 @@ struct model *blueprint_build(const struct blueprint *blueprint, const struct ma
                               uint64_t seed, struct bd_error *error)
 {
     /* Bare weights are no model, so they need a preset; taking them reports any other trouble. */
-    struct model *source = blueprint->from ? model_load(blueprint->from, error) : NULL;
+    struct model *source = blueprint->from ? model_load(blueprint->from, error) : nullptr;
     if (blueprint->from && !source && !blueprint->preset) {
         error_prefix(error, "--from takes a model, or bare weights with their --preset");
-        return NULL;
+        return nullptr;
     }
     struct model *model = lay_out(blueprint, manifest, source, seed, error);
     if (model && !start_weights(model, blueprint->from, source, seed, error)) {
         model_destroy(model);
-        model = NULL;
+        model = nullptr;
     }
     model_destroy(source);
     return model;

@@ -3,7 +3,7 @@
 
 #include "train/manifest.h"
 
-/* NULL and zero leave a choice to the preset, or to the model that `from` names. */
+/* nullptr and zero leave a choice to the preset, or to the model that `from` names. */
 struct blueprint {
     const char *from, *preset;
     const char *norm, *attention;

@@ -8,10 +8,10 @@
 
 /* A covariance of 64 axes needs several hundred windows. A large network gets no more than that. */
 enum { LEAST_CLASS_WINDOWS = 400, MOST_CLASS_WINDOWS = 2000 };
-static const double MULTIPLIES_PER_CLASS = 2e11;
+constexpr double MULTIPLIES_PER_CLASS = 2e11;
 
 /* The distance that this share of a class's windows stay within is the unit of its margin. */
-static const double TYPICAL_SHARE = 0.95;
+constexpr double TYPICAL_SHARE = 0.95;
 
 struct view_rule {
     double drift;  /* times the scatter between a class's recordings, to reach the next load */
@@ -29,10 +29,10 @@ static const struct view_rule rules[GATE_VIEWS] = {
 };
 
 /* Where the gate is all that stands between a fault and the label normal, it is drawn tighter. */
-static const double ONLY_CLASS_MARGIN = 2.2;
+constexpr double ONLY_CLASS_MARGIN = 2.2;
 
 /* Resonances stay where they are when the speed changes, so the gate is stretched only a little. */
-static const double MOST_JITTER = 0.02;
+constexpr double MOST_JITTER = 0.02;
 
 struct observation {
     struct gate_point point;
@@ -57,7 +57,7 @@ struct mean {
 static bool observe(const struct model *model, struct sampler *sampler,
                     struct observations *observations, struct bd_error *error)
 {
-    struct classifier *classifier = classifier_create(model, NULL, error);
+    struct classifier *classifier = classifier_create(model, nullptr, error);
     if (!classifier)
         return false;
     double per_class = MULTIPLIES_PER_CLASS / architecture_multiplies(model->architecture);
@@ -67,7 +67,7 @@ static bool observe(const struct model *model, struct sampler *sampler,
     struct classifier_workspace *workspace = classifier_workspace_create(classifier);
     struct gate *gate = gate_create(model);
     float *window = memory_new(model->encoding.window, sizeof(float));
-    struct random random = {0};
+    struct random random = {};
     for (size_t i = 0; i < wanted; i++) {
         struct observation *observation = &observations->items[observations->count];
         observation->take = sampler_draw(sampler, &random, window);
@@ -111,7 +111,7 @@ static void matrix_loosen(struct matrix *matrix, double share)
 /* The inverse of the Cholesky factor, which takes the covariance's place. */
 static void invert_root(struct matrix *covariance, float whitening[GATE_AXES][GATE_AXES])
 {
-    double(*root)[GATE_AXES] = covariance->at;
+    double (*root)[GATE_AXES] = covariance->at;
     for (int i = 0; i < GATE_AXES; i++)
         for (int j = 0; j <= i; j++) {
             for (int k = 0; k < j; k++)
@@ -134,8 +134,8 @@ static void invert_root(struct matrix *covariance, float whitening[GATE_AXES][GA
 static struct matrix find_drift(const struct dataset *dataset, const struct mean *take_means,
                                 const struct mean *class_means)
 {
-    struct matrix drift = {0};
-    double takes[MAX_CLASSES] = {0};
+    struct matrix drift = {};
+    double takes[MAX_CLASSES] = {};
     double freedom = 0;
     for (size_t i = 0; i < dataset->take_count; i++)
         if (take_means[i].count > 0)
@@ -169,12 +169,12 @@ static void fit_ellipsoid(const struct observations *observations, int label, en
     for (const struct observation *seen = observations->items; seen < end; seen++) {
         if (seen->take->row->class_index != label)
             continue;
-        struct mean point = {0};
+        struct mean point = {};
         mean_add(&point, seen->point.views[view]);
         matrix_add(&covariance, point.at, mean->at, 1 / mean->count);
     }
     matrix_loosen(&covariance, rule.slack);
-    invert_root(&covariance, (float(*)[GATE_AXES])whitening);
+    invert_root(&covariance, (float (*)[GATE_AXES])whitening);
 
     float *distances = memory_new(observations->count, sizeof(float));
     size_t count = 0;
@@ -220,7 +220,7 @@ bool calibrate_gate(struct model *model, const struct dataset *dataset,
     struct augmentation mild = {.jitter = fmin(trained_with->jitter, MOST_JITTER),
                                 .invert = trained_with->invert};
     struct sampler *sampler = sampler_create(dataset, selection, &mild, true);
-    struct observations observations = {0};
+    struct observations observations = {};
     for (const struct stretch *stretch = selection->items;
          stretch < selection->items + selection->count; stretch++)
         observations.distinct[stretch->take->row->class_index] +=

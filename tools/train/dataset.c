@@ -10,10 +10,10 @@
 #include <string.h>
 
 /* 2 GB, or eleven hours at 12 kHz: far more than a training run draws. */
-static const double MOST_SAMPLES = 5e8;
+constexpr double MOST_SAMPLES = 5e8;
 
 /* No live sensor repeats one value for this many of the model's samples, or for a whole window. */
-static const double DEAD_SAMPLES = 400;
+constexpr double DEAD_SAMPLES = 400;
 
 /* A row's whole recording, which the rows after it share if they are parts of the same. */
 struct signal {
@@ -136,13 +136,13 @@ struct dataset *dataset_load(const struct manifest *manifest, const struct model
         .step = model->step,
     };
     double room = MOST_SAMPLES;
-    struct signal signal = {0};
+    struct signal signal = {};
     for (size_t i = 0; dataset && i < manifest->row_count; i++) {
         dataset->takes[i].row = &manifest->rows[i];
         if (!load_take(dataset, &dataset->takes[i], &signal, &room, error)) {
             error_prefix(error, "%s:%zu", manifest->path, manifest->rows[i].line);
             dataset_free(dataset);
-            dataset = NULL;
+            dataset = nullptr;
         }
     }
     free(signal.samples);
@@ -172,7 +172,7 @@ void selection_add(struct selection *selection, const struct dataset *dataset,
 
 struct selection selection_of_all(const struct dataset *dataset)
 {
-    struct selection all = {0};
+    struct selection all = {};
     for (const struct take *take = dataset->takes; take < dataset->takes + dataset->take_count;
          take++)
         selection_add(&all, dataset, (struct stretch){take, 0, take->count});

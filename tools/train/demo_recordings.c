@@ -3,7 +3,6 @@
 #include "iiosim/machine.h"
 
 #include <sndfile.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 enum { RATE_HZ = 20480, SECONDS = 6 };
@@ -16,7 +15,7 @@ static bool record(const char *path, enum fault fault, double severity, uint64_t
     static float samples_g[RATE_HZ * SECONDS];
     struct machine *machine = machine_create(&(struct machine_setup){RATE_HZ, .seed = seed});
     machine_set_fault(machine, fault, severity);
-    machine_run(machine, samples_g, NULL, COUNT_OF(samples_g));
+    machine_run(machine, samples_g, nullptr, COUNT_OF(samples_g));
     machine_destroy(machine);
 
     SF_INFO format = {

@@ -9,11 +9,11 @@
 enum { CURVE_POINTS = 40, MOST_TEST_WINDOWS = 256 };
 
 /* The share of the run over which the learning rate rises, before it falls along half a cosine. */
-static const double WARM_UP_SHARE = 0.05;
+constexpr double WARM_UP_SHARE = 0.05;
 
-static const double CHECKPOINT_EVERY_S = 60;
-static const double PROGRESS_EVERY_S = 1;
-static const double LOGGED_PROGRESS_EVERY_S = 15; /* where lines cannot be overwritten */
+constexpr double CHECKPOINT_EVERY_S = 60;
+constexpr double PROGRESS_EVERY_S = 1;
+constexpr double LOGGED_PROGRESS_EVERY_S = 15; /* where lines cannot be overwritten */
 
 struct run {
     struct model *model;
@@ -100,11 +100,11 @@ static json_t *test_accuracy(struct run *run)
     if (descent->test->count == 0)
         return json_null();
     struct sampler *sampler =
-        sampler_create(descent->dataset, descent->test, &(struct augmentation){0}, false);
+        sampler_create(descent->dataset, descent->test, &(struct augmentation){}, false);
     double wanted = fmin(MOST_TEST_WINDOWS,
                          (double)(descent->end_window - descent->first_window) / CURVE_POINTS / 10);
     int batch_size = descent->learner.batch_size;
-    struct random random = {0};
+    struct random random = {};
     double right = 0;
     double count = 0;
     while (count < wanted && draw_batch(run, sampler, &random)) {

@@ -137,7 +137,7 @@ static bool read_row(struct manifest *manifest, size_t index,
     if (!read_numbers(manifest, index, row, error))
         return false;
 
-    struct model_class entry = {0};
+    struct model_class entry = {};
     bool good = (*row->file || bd_fail(error, "the row names no file")) &&
                 read_class(table, index, options->by_fault, &entry, error) &&
                 enter_class(manifest, &entry, &row->class_index, error) &&
@@ -148,10 +148,10 @@ static bool read_row(struct manifest *manifest, size_t index,
 /* Other columns are free, for --where, but passing over these would change what is read. */
 static bool check_columns(const struct table *table, struct bd_error *error)
 {
-    static const char *const rates[] = {"rate", "fs", "sample rate", "sampling rate", NULL};
+    static const char *const rates[] = {"rate", "fs", "sample rate", "sampling rate", nullptr};
     return table_check_name(table, "rate_hz", rates, error) &&
-           table_check_name(table, "start_s", (const char *const[]){"start", NULL}, error) &&
-           table_check_name(table, "end_s", (const char *const[]){"end", NULL}, error);
+           table_check_name(table, "start_s", (const char *const[]){"start", nullptr}, error) &&
+           table_check_name(table, "end_s", (const char *const[]){"end", nullptr}, error);
 }
 
 static bool check_conditions(const struct manifest *manifest, struct bd_texts where,
@@ -205,11 +205,11 @@ struct manifest *manifest_read(const char *path, const struct manifest_options *
 {
     struct manifest *manifest = memory_new(1, sizeof *manifest);
     manifest->path = path;
-    manifest->table = table_read(path, (const char *const[]){"file", "label", NULL}, error);
+    manifest->table = table_read(path, (const char *const[]){"file", "label", nullptr}, error);
     if (manifest->table && read_rows(manifest, options, error))
         return manifest;
     manifest_free(manifest);
-    return NULL;
+    return nullptr;
 }
 
 void manifest_free(struct manifest *manifest)

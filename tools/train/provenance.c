@@ -81,7 +81,7 @@ static void add_unseen(const json_t *recordings, const struct dataset *dataset,
 
 struct selection provenance_unseen(const struct model *model, const struct dataset *dataset)
 {
-    struct selection unseen = {0};
+    struct selection unseen = {};
     json_t *recordings = all_recordings(model);
     for (size_t i = 0; i < dataset->take_count; i++)
         add_unseen(recordings, dataset, &dataset->takes[i], &unseen);

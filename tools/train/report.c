@@ -77,7 +77,7 @@ static void put_share(FILE *out, const json_t *object, const char *key)
     put_element(out, "td", score_percent(object, key, text));
 }
 
-/* A row for each object: its `name`, its `count`, then its `shares`, a list ending with NULL. */
+/* A row for each object: its `name`, its `count`, then its `shares`, a list ending with nullptr. */
 static void put_rows(FILE *out, const json_t *rows, const char *name, const char *count,
                      const char *const *shares)
 {
@@ -114,7 +114,7 @@ static void put_scores(FILE *out, const json_t *score)
     }
     fputs("</table>", out);
     put_rows(out, json_object_get(windows, "labels"), "label", "count",
-             (const char *const[]){"precision", "recall", "f1", "unknown", NULL});
+             (const char *const[]){"precision", "recall", "f1", "unknown", nullptr});
     fputs("</div>\n", out);
 }
 
@@ -202,7 +202,7 @@ static void put_curves(FILE *out, const struct model *model)
             "<p><i style='background:%s'></i>training windows, with their added noise &emsp;"
             "<i style='background:%s'></i>a sample of held-out windows, if any<div class=row>",
             colour_of(0), colour_of(1));
-    put_plot(out, curve, "loss", NULL, worst_loss);
+    put_plot(out, curve, "loss", nullptr, worst_loss);
     put_plot(out, curve, "accuracy", "test_accuracy", 1);
     fputs("</div>\n", out);
 }
@@ -273,7 +273,7 @@ static void put_examples(FILE *out, const struct report *report)
             "<h2>Waveforms and fields</h2><p>The first window of each label: %.1f ms, scaled to "
             "its own peaks.<div class=cards>",
             1000 * report->model->encoding.window / report->model->rate_hz);
-    bool shown[MAX_CLASSES] = {0};
+    bool shown[MAX_CLASSES] = {};
     for (size_t i = 0; i < report->selection->count; i++) {
         const struct stretch *stretch = &report->selection->items[i];
         if (!shown[stretch->take->row->class_index])
@@ -308,7 +308,7 @@ static void put_heading(FILE *out, const struct report *report)
 
 bool report_write(const struct report *report, const char *path, struct bd_error *error)
 {
-    char *page = NULL;
+    char *page = nullptr;
     size_t size = 0;
     FILE *out = open_memstream(&page, &size);
     if (!out)
@@ -327,7 +327,7 @@ bool report_write(const struct report *report, const char *path, struct bd_error
     put_examples(out, report);
     fputs("<h2>Recordings</h2><div class=wide>", out);
     put_rows(out, json_object_get(report->score, "recordings"), "file", "windows",
-             (const char *const[]){"accuracy", "unknown", NULL});
+             (const char *const[]){"accuracy", "unknown", nullptr});
     fputs("</div></html>\n", out);
     bool written = (fclose(out) == 0 || bd_fail(error, "no memory for %s", path)) &&
                    file_replace(path, page, size, error);

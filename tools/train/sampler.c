@@ -14,16 +14,16 @@ enum {
 };
 
 /* Noise fainter than this changes no field. */
-static const double BEST_SNR_DB = 15;
+constexpr double BEST_SNR_DB = 15;
 
 /*
  * Of the Nyquist frequency. The equaliser cuts off anywhere above this, so that a network cannot
  * tell classes by the filter of the recorder or the resampler that they came through.
  */
-static const double LOWEST_CUTOFF = 0.85;
+constexpr double LOWEST_CUTOFF = 0.85;
 
 /* A crop's sides differ by up to this factor, as in torchvision's RandomResizedCrop. */
-static const double MOST_ASPECT = 4.0 / 3;
+constexpr double MOST_ASPECT = 4.0 / 3;
 
 struct sampler {
     const struct dataset *dataset;
@@ -67,7 +67,7 @@ struct sampler *sampler_create(const struct dataset *dataset, const struct selec
     sampler->window = memory_new(dataset->window, sizeof(float));
     fill_tables(sampler);
 
-    double class_windows[MAX_CLASSES] = {0};
+    double class_windows[MAX_CLASSES] = {};
     for (size_t i = 0; i < selection->count; i++)
         class_windows[selection->items[i].take->row->class_index] +=
             (double)stretch_windows(dataset, &selection->items[i]);
@@ -144,7 +144,7 @@ static void warp(const struct sampler *sampler, double speed, float *warped, siz
 /* One half of a symmetric filter with a random, smooth response. */
 static void draw_equaliser(const struct sampler *sampler, struct random *random, float *taps)
 {
-    float curve_db[CURVE_POINTS] = {0};
+    float curve_db[CURVE_POINTS] = {};
     for (int k = 1; k <= COLOUR_TERMS; k++) {
         float size = random_normal(random) * sqrtf(2.0F / COLOUR_TERMS) *
                      (float)sampler->augmentation.colour_db;
@@ -189,7 +189,7 @@ const struct take *sampler_draw(struct sampler *sampler, struct random *random, 
     }
     warp(sampler, speed, sampler->warped, count + TAPS);
 
-    float taps[REACH + 1] = {0};
+    float taps[REACH + 1] = {};
     if (augmentation->colour_db > 0)
         draw_equaliser(sampler, random, taps);
     else
@@ -237,5 +237,5 @@ const struct take *sampler_draw_field(struct sampler *sampler, struct random *ra
             field_flip(field);
         return take;
     }
-    return NULL;
+    return nullptr;
 }

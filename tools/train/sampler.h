@@ -29,7 +29,7 @@ void sampler_destroy(struct sampler *sampler);
 /* Writes one window, and returns the take that it came from. */
 const struct take *sampler_draw(struct sampler *sampler, struct random *random, float *window);
 
-/* The same as a field. NULL if window after window has none. */
+/* The same as a field. nullptr if window after window has none. */
 const struct take *sampler_draw_field(struct sampler *sampler, struct random *random,
                                       const struct encoding *encoding, struct field *field);
 

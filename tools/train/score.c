@@ -16,7 +16,7 @@ const struct score_measure score_measures[] = {
     {"unknown", "labelled unknown"},
     {"wrong_location", "labelled with a wrong location"},
     {"false_normal", "faults labelled normal"},
-    {NULL, NULL},
+    {nullptr, nullptr},
 };
 
 /* How often each of the manifest's labels met each of the model's classes. */
@@ -54,7 +54,7 @@ static void close_second(struct scorer *scorer, int label, struct second *second
             best = i;
     scorer->seconds.chosen[label][best]++;
     scorer->seconds.fitted[label][best] += 2 * second->fitting > second->windows;
-    *second = (struct second){0};
+    *second = (struct second){};
 }
 
 static void count_window(struct scorer *scorer, const struct take *take,
@@ -92,7 +92,7 @@ static void score_stretch(struct scorer *scorer, const struct stretch *stretch)
 
     double per_second = dataset->rate_hz / (double)dataset->step;
     size_t count = stretch_windows(dataset, stretch);
-    struct second second = {0};
+    struct second second = {};
     for (size_t i = 0; i < count; i++) {
         struct classifier_result result =
             classifier_run(scorer->workspace, samples + i * dataset->step);
@@ -163,7 +163,7 @@ static json_t *describe_label(const struct scorer *scorer, const struct tally *t
 
 static json_t *describe_tally(const struct scorer *scorer, const struct tally *tally)
 {
-    struct totals sum = {0};
+    struct totals sum = {};
     json_t *labels = json_array();
     for (int label = 0; label < scorer->dataset->manifest->class_count; label++)
         json_array_append_new(labels, describe_label(scorer, tally, label, &sum));
@@ -209,9 +209,9 @@ json_t *score_model(const struct model *model, const struct dataset *dataset,
                     const struct selection *selection, const struct score_options *options,
                     struct bd_error *error)
 {
-    struct classifier *classifier = classifier_create(model, NULL, error);
+    struct classifier *classifier = classifier_create(model, nullptr, error);
     if (!classifier)
-        return NULL;
+        return nullptr;
     struct scorer *scorer = memory_new(1, sizeof *scorer);
     scorer->model = model;
     scorer->dataset = dataset;

@@ -13,9 +13,9 @@ struct feature_sample {
 };
 
 struct score_options {
-    const double *snr_db;          /* of white noise added first; NULL for none */
+    const double *snr_db;          /* of white noise added first; nullptr for none */
     bool no_seconds;               /* the stretches are single windows */
-    struct feature_sample *sample; /* filled in unless NULL */
+    struct feature_sample *sample; /* filled in unless nullptr */
 };
 
 /* Runs the daemon's classifier. The result has the fields listed in docs/training.md. */
@@ -26,7 +26,7 @@ json_t *score_model(const struct model *model, const struct dataset *dataset,
 /* Writes a result of `score_model` as tables. */
 void score_print(const json_t *score, FILE *out);
 
-/* The shares that a result gives for windows and for seconds. Ends with a NULL key. */
+/* The shares that a result gives for windows and for seconds. Ends with a nullptr key. */
 extern const struct score_measure {
     const char *key, *title;
 } score_measures[];

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-const char *const split_names[] = {"auto", "recording", "time", "random", "none", NULL};
+const char *const split_names[] = {"auto", "recording", "time", "random", "none", nullptr};
 
 /* Windows left out between the two sides, so that no impact rings on from one into the other. */
 enum { GAP_WINDOWS = 1 };
@@ -131,7 +131,7 @@ static bool check_columns(const struct manifest *manifest, enum split_kind kind,
 static bool check_classes(const struct manifest *manifest, const struct selection *train,
                           struct bd_error *error)
 {
-    bool present[MAX_CLASSES] = {0};
+    bool present[MAX_CLASSES] = {};
     for (size_t i = 0; i < train->count; i++)
         present[train->items[i].take->row->class_index] = true;
     for (int i = 0; i < manifest->class_count; i++)
@@ -144,7 +144,7 @@ static bool check_classes(const struct manifest *manifest, const struct selectio
 bool split_make(const struct dataset *dataset, enum split_kind kind, double test_share,
                 uint64_t seed, struct split *split, struct bd_error *error)
 {
-    *split = (struct split){0};
+    *split = (struct split){};
     if (!check_distinct(dataset, error) ||
         !check_columns(dataset->manifest, kind, &split->stated, error))
         return false;

@@ -10,7 +10,7 @@ enum split_kind {
     SPLIT_RANDOM,    /* the papers' way: overlapping windows at random, which leaks */
     SPLIT_NONE,      /* nothing is tested */
 };
-extern const char *const split_names[]; /* ends with NULL */
+extern const char *const split_names[]; /* ends with nullptr */
 
 struct split {
     struct selection train, test;

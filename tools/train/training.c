@@ -21,12 +21,12 @@ enum { USUAL_WINDOWS = 160000, USUAL_WINDOWS_FROM_A_MODEL = 60000 };
 enum { USUAL_MOST_EPOCHS = 100 };
 
 /* The length and the learning rate of the run that takes in the held-out signal, as shares. */
-static const double REFIT_SHARE = 0.5;
+constexpr double REFIT_SHARE = 0.5;
 
-static const double LEAST_SNR_DB = -5;
-static const float LABEL_SMOOTHING = 0.02F;
-static const float GRADIENT_LIMIT = 5;
-static const float SGD_MOMENTUM = 0.9F;
+constexpr double LEAST_SNR_DB = -5;
+constexpr float LABEL_SMOOTHING = 0.02F;
+constexpr float GRADIENT_LIMIT = 5;
+constexpr float SGD_MOMENTUM = 0.9F;
 
 #define KEY(member, kind) BD_KEY(struct training_options, member, kind)
 
@@ -191,7 +191,7 @@ static void record_recipe(const struct training *training)
     const struct training_options *options = training->options;
     const struct descent *descent = &training->descent;
     const char *from = options->blueprint.from;
-    const char *slash = from ? strrchr(from, '/') : NULL;
+    const char *slash = from ? strrchr(from, '/') : nullptr;
     json_t *provenance = training->model->provenance;
     json_object_set_new(
         provenance, "recipe",
@@ -281,7 +281,7 @@ static bool score_held_out(struct training *training, struct bd_error *error)
     json_t *score =
         score_model(training->model, training->dataset, &training->split.test, &options, error);
     json_object_set_new(training->model->scores, "held_out", score);
-    return score != NULL;
+    return score != nullptr;
 }
 
 static bool train(struct training *training, struct bd_error *error)
@@ -302,7 +302,7 @@ static bool train(struct training *training, struct bd_error *error)
     struct descent refit = training->descent;
     refit.title = "adding the held-out signal";
     refit.train = &training->all;
-    refit.test = &(struct selection){0};
+    refit.test = &(struct selection){};
     refit.first_window = refit.end_window;
     refit.end_window += training->refit_windows;
     refit.learning_rate *= REFIT_SHARE;
@@ -320,7 +320,7 @@ struct model *training_run(const char *manifest_path, const struct training_opti
         unlink(training.checkpoint);
     } else {
         model_destroy(training.model);
-        training.model = NULL;
+        training.model = nullptr;
     }
     free(training.all.items);
     split_free(&training.split);

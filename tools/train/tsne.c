@@ -3,13 +3,12 @@
 #include "base/memory.h"
 #include "base/random.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 
 /* The usual values of the method's authors, with fewer steps for these few points. */
 enum { STEPS = 400, EARLY_STEPS = 100, SEARCH_STEPS = 30 };
-static const float PERPLEXITY = 30;
-static const float EXAGGERATION = 12;
+constexpr float PERPLEXITY = 30;
+constexpr float EXAGGERATION = 12;
 
 /* Turns a point's squared distances into how likely it is to pick each other as its neighbour. */
 static void find_neighbours(float *row, size_t count, size_t self, float *weights)
@@ -129,7 +128,7 @@ static void descend(const float *affinities, size_t count, float *x, float *y)
 
 void tsne_map(const float *points, size_t count, size_t width, float *x, float *y)
 {
-    struct random random = {0};
+    struct random random = {};
     for (size_t i = 0; i < count; i++) {
         x[i] = 1e-4F * random_normal(&random);
         y[i] = 1e-4F * random_normal(&random);

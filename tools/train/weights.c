@@ -6,19 +6,19 @@
 #include <string.h>
 
 /* Of the Nyquist frequency: recorders leave nothing to hear above it. */
-static const double TOP_OF_BANK = 0.9;
+constexpr double TOP_OF_BANK = 0.9;
 
 /* Of noise among the waves, so that no two rows of a filter learn alike. */
-static const double RANDOM_SHARE = 0.025;
+constexpr double RANDOM_SHARE = 0.025;
 
 /*
  * A norm follows the stem, so its size only sets how fast Adam changes it. Weights near 0.3, times
  * the taper, last through the first steps; ten times smaller, they are swamped.
  */
-static const double STEM_SIZE = 0.3;
+constexpr double STEM_SIZE = 0.3;
 
 /* The mean of SimAM's gain over a map of normally distributed values. */
-static const float SIMAM_GAIN = 0.67F;
+constexpr float SIMAM_GAIN = 0.67F;
 
 /*
  * A field is close to x[i] - x[j]. A wave along one side of a filter, level along the other,
@@ -69,7 +69,7 @@ static int find_parameter(const struct model *model, const char *name)
 /*
  * Repeats each channel beside itself, which keeps it in its GroupNorm group. The copies of an input
  * share its weight in random parts that sum to one: the result is the same, but they learn apart.
- * `origins`, unless NULL, gives each output's place in `narrow` instead; an ABSENT one is left.
+ * `origins`, unless nullptr, gives each output's place in `narrow` instead; an ABSENT one is left.
  */
 static void widen(const struct parameter *to, float *wide, const struct parameter *from,
                   const float *narrow, const int *origins, struct random *random)
@@ -120,7 +120,7 @@ void weights_grow(struct model *model, const struct model *small, uint64_t seed)
 {
     const struct architecture *net = model->architecture;
     int head = net->layers[net->layer_count - 1].weight;
-    int classes[MAX_CLASSES] = {0};
+    int classes[MAX_CLASSES] = {};
     for (int i = 0; i < model->class_count; i++)
         classes[i] = class_named(small->classes, small->class_count, model->classes[i].name);
 
@@ -132,7 +132,7 @@ void weights_grow(struct model *model, const struct model *small, uint64_t seed)
             memset(model_tensor(model, i), 0, parameter->count * sizeof(float));
         else if (known != ABSENT)
             widen(parameter, model_tensor(model, i), &small->architecture->parameters[known],
-                  model_tensor(small, known), i >= head ? classes : NULL, &random);
+                  model_tensor(small, known), i >= head ? classes : nullptr, &random);
     }
     for (const struct layer *layer = net->layers; layer < net->layers + net->layer_count; layer++)
         if (layer->kind == LAYER_NORM && layer->other != ABSENT)

@@ -152,7 +152,7 @@ void network_state_destroy(struct network_state *state)
 
 static float *value_of(const struct network_state *state, int index)
 {
-    return index == ABSENT ? NULL : state->values + state->network->steps[index].offset;
+    return index == ABSENT ? nullptr : state->values + state->network->steps[index].offset;
 }
 
 static struct moments start_moments(struct network_state *state, int index)
@@ -186,16 +186,16 @@ static struct pool pool_of(const struct network_state *state, int norm)
 static void run_stem(struct network_state *state, const struct field *field)
 {
     const bool pooled = is_pooled(state->network, STEM_NORM);
-    struct pool pool = pooled ? pool_of(state, STEM_NORM) : (struct pool){0};
+    struct pool pool = pooled ? pool_of(state, STEM_NORM) : (struct pool){};
     stem_run(state->network->stem, field, value_of(state, STEM), start_moments(state, STEM),
-             pooled ? &pool : NULL, state->scratch);
+             pooled ? &pool : nullptr, state->scratch);
 }
 
 static void run_norm(struct network_state *state, int index)
 {
     const struct network *network = state->network;
     const struct layer *layer = &network->layers[index];
-    struct moments moments = {0};
+    struct moments moments = {};
     if (norm_needs_moments(layer))
         moments = moments_of(state, layer->input);
     struct affine affine = norm_reduce(network->model, layer, moments, &state->terms);

@@ -9,7 +9,7 @@
 #include "nn/model.h"
 
 struct norm_terms {
-    _Alignas(64) float scales[MAX_CHANNELS];
+    alignas(64) float scales[MAX_CHANNELS];
     float shifts[MAX_CHANNELS], means[MAX_CHANNELS], sharpness[MAX_CHANNELS];
 };
 

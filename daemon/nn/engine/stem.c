@@ -11,10 +11,10 @@ enum {
     RANK = 2,
     MARGIN = 64, /* items before each padded vector: the most padding, in whole cache lines */
 };
-_Static_assert((int)MARGIN >= (int)MAX_STEM_KERNEL, "a filter must fit in the margin");
+static_assert(MARGIN - MAX_STEM_KERNEL >= 0, "a filter must fit in the margin");
 
 /* Large, as an impact sets its window's scale, and the rest of the window varies far less. */
-static const float FIELD_FAVOUR = 30;
+constexpr float FIELD_FAVOUR = 30;
 
 struct stem {
     const struct kernels *kernels;
@@ -54,7 +54,7 @@ static void pack_channel(struct stem *self, int channel, const float *filter)
     self->steps[channel] = self->filters.number == NUMBER_FLOAT ? 1 : folded_step(self, filter);
     const int panel = channel / width * width * self->taps;
     for (int j = 0; j < kernel; j++) {
-        float column[MAX_STEM_KERNEL] = {0};
+        float column[MAX_STEM_KERNEL] = {};
         for (int i = 0; i < kernel; i++)
             column[i] = filter[i * kernel + j] / self->steps[channel];
         int item = (j / per_quad * width + channel % width) * per_quad + j % per_quad;

@@ -45,7 +45,7 @@ struct product {
     void *out;
     size_t out_stride;
     bool halves;            /* `out` takes 16-bit floats, and not 32-bit ones; only with bytes */
-    struct moments moments; /* of the outputs; NULL for none */
+    struct moments moments; /* of the outputs; nullptr for none */
 };
 
 /* The stored form of a convolution's input: round(x * gain), inside a border of zeros. */

@@ -46,7 +46,7 @@ INLINE float apply_steps(const float *map, int pixels, int channels, struct affi
                          bool simam, bool residual, float *out)
 {
     const floats least = splat(affine.relu ? 0 : -__builtin_inff());
-    floats peak = {0};
+    floats peak = {};
     for (size_t at = 0; pixels > 0; pixels--) {
         for (int c = 0; c < channels; c += LANES, at += LANES) {
             floats y = FLOATS(map + at) * FLOATS(affine.scales + c) + FLOATS(affine.shifts + c);

@@ -8,7 +8,7 @@ INLINE ints splat_quad(const char *address)
 {
     int32_t quad;
     memcpy(&quad, address, sizeof quad);
-    return quad + (ints){0};
+    return quad + (ints){};
 }
 
 /* A share of the next panel for each block to fetch, so that memory is read at an even pace. */
@@ -27,7 +27,7 @@ INLINE void store_block(const struct product *product, enum number number, bool 
     const float step = product->step, zero = product->zero;
     for_unrolled (int v = 0; v < vectors; v++) {
         floats scale = FLOATS(steps + v * LANES) * step;
-        floats shift = {0};
+        floats shift = {};
         if (number == NUMBER_BYTE)
             shift = settle(FLOATS(totals + v * LANES) * scale * zero);
         floats values[NARROW_ROWS];
@@ -145,7 +145,7 @@ void KERNEL(multiply)(const struct product *product)
 
 float KERNEL(dot)(const float *a, const float *b, int count)
 {
-    floats sums = {0};
+    floats sums = {};
     int i = 0;
     for (; i + LANES <= count; i += LANES) {
         floats x, y;

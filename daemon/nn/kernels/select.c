@@ -2,7 +2,7 @@
 
 extern const struct kernels kernels_portable, kernels_avx2, kernels_avx512;
 
-const struct kernels *kernels_select(enum classifier_isa most)
+const struct kernels *kernels_select([[maybe_unused]] enum classifier_isa most)
 {
 #ifdef __x86_64__
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
@@ -13,8 +13,6 @@ const struct kernels *kernels_select(enum classifier_isa most)
         return &kernels_avx512;
     if (avx2 && most != CLASSIFIER_ISA_PORTABLE)
         return &kernels_avx2;
-#else
-    (void)most;
 #endif
     return &kernels_portable;
 }

@@ -50,7 +50,7 @@ typedef long long bits __attribute__((vector_size(LANES * QUAD), may_alias));
 
 INLINE floats splat(float value)
 {
-    return value - (floats){0};
+    return value - (floats){};
 }
 
 /* A NaN in `b` comes through, so a ReLU takes its data there. */
@@ -87,7 +87,7 @@ INLINE void store_as_words(int16_t *out, ints values)
 }
 
 /* Item `at` of an array of floats or, where the kernels have bytes, of 16-bit floats. */
-INLINE floats load_item(const void *items, size_t at, __attribute__((unused)) bool halves)
+INLINE floats load_item(const void *items, size_t at, [[maybe_unused]] bool halves)
 {
 #ifdef KERNELS_AVX512
     if (halves)
@@ -96,7 +96,7 @@ INLINE floats load_item(const void *items, size_t at, __attribute__((unused)) bo
     return FLOATS((const float *)items + at);
 }
 
-INLINE void store_item(void *items, size_t at, __attribute__((unused)) bool halves, floats values)
+INLINE void store_item(void *items, size_t at, [[maybe_unused]] bool halves, floats values)
 {
 #ifdef KERNELS_AVX512
     if (halves) {
@@ -116,7 +116,7 @@ INLINE floats add_products(enum number number, floats sum, ints row, ints column
     if (number == NUMBER_FLOAT)
         return sum + (floats)row * (floats)column;
 #if defined(KERNELS_AVX512)
-    if (number == NUMBER_BYTE)
+    if (number == NUMBER_BYTE) /* NOLINT(bugprone-branch-clone): it cannot read assembly */
         __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(column));
     else
         __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(row), "v"(column));
@@ -163,7 +163,7 @@ INLINE floats sigmoid(floats x)
 }
 
 /* The members of `struct kernels`, which table.c gathers. */
-#define DECLARE_KERNEL(name) __typeof__(*((struct kernels *)0)->name) KERNEL(name)
+#define DECLARE_KERNEL(name) typeof(*((struct kernels *)0)->name) KERNEL(name)
 DECLARE_KERNEL(multiply);
 DECLARE_KERNEL(dot);
 DECLARE_KERNEL(convert);

@@ -50,7 +50,7 @@ struct byte_scale KERNEL(narrow)(const int16_t *values, size_t count, uint8_t *b
 {
     const bits *in = (const bits *)values;
     const size_t vectors = count / (2 * LANES);
-    bits lows = {0}, highs = {0};
+    bits lows = {}, highs = {};
     for (size_t i = 0; i < vectors; i += 2) {
         lows = _mm512_min_epi16(lows, _mm512_min_epi16(in[i], in[i + 1]));
         highs = _mm512_max_epi16(highs, _mm512_max_epi16(in[i], in[i + 1]));
@@ -96,7 +96,7 @@ INLINE void restore_run(struct tile_products products, struct tiles run, bool ha
         const int rows = run.side - y, columns = run.side - x;
         float *corner = map + y * line + x * pixel;
         for (int c = 0; c < products.width; c += LANES) {
-            floats out[2][2], sum = {0}, squares = {0};
+            floats out[2][2], sum = {}, squares = {};
             restore_tile(products.items, (size_t)tile * products.width + c, run.point_stride,
                          halves, out);
             for_unrolled (int i = 0; i < 2; i++) {

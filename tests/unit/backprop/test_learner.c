@@ -64,9 +64,8 @@ static void check_slope(struct lesson *lesson, const struct parameter *parameter
     free(start);
 }
 
-static void gradients_match_finite_differences(void **state)
+static void gradients_match_finite_differences(void **)
 {
-    (void)state;
     runs_on_one_thread();
     for (int preset = 0; preset_names[preset]; preset++) {
         struct design design = small_design(design_of_preset(preset).norm);
@@ -85,9 +84,8 @@ static void gradients_match_finite_differences(void **state)
     }
 }
 
-static void every_optimiser_learns_a_batch(void **state)
+static void every_optimiser_learns_a_batch(void **)
 {
-    (void)state;
     runs_on_one_thread();
     for (int optimiser = 0; optimiser_names[optimiser]; optimiser++) {
         struct lesson lesson =
@@ -125,11 +123,10 @@ static void a_resumed_run_repeats_the_unbroken_one(void **state)
     }
 }
 
-static void only_a_fitting_checkpoint_is_resumed(void **state)
+static void only_a_fitting_checkpoint_is_resumed(void **)
 {
-    (void)state;
     struct bd_error error;
-    struct lesson adam = begin(made(small_design(NORM_GROUP), 1), (struct learner_options){0});
+    struct lesson adam = begin(made(small_design(NORM_GROUP), 1), (struct learner_options){});
     assert_false(learner_restore_state(adam.learner, &error));
     assert_says(&error, "not a checkpoint");
     learner_store_state(adam.learner);
@@ -142,9 +139,8 @@ static void only_a_fitting_checkpoint_is_resumed(void **state)
 }
 
 /* Four threads share three windows, so one has none, and must still meet the others. */
-static void threads_do_not_change_a_short_batch(void **state)
+static void threads_do_not_change_a_short_batch(void **)
 {
-    (void)state;
     for (int norm = 0; norm_names[norm]; norm++) {
         struct lesson one =
             begin(made(small_design(norm), 2), (struct learner_options){.exact = true});
@@ -162,9 +158,8 @@ static void threads_do_not_change_a_short_batch(void **state)
     }
 }
 
-static void a_window_with_nan_changes_nothing(void **state)
+static void a_window_with_nan_changes_nothing(void **)
 {
-    (void)state;
     for (int norm = 0; norm_names[norm]; norm++) {
         struct lesson lesson =
             begin(made(small_design(norm), 3), (struct learner_options){.threads = 2});
@@ -180,9 +175,8 @@ static void a_window_with_nan_changes_nothing(void **state)
     }
 }
 
-static void bad_options_are_named(void **state)
+static void bad_options_are_named(void **)
 {
-    (void)state;
     const struct {
         struct learner_options options;
         const char *words;

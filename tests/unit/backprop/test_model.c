@@ -32,9 +32,8 @@ static char *contents(const char *path, size_t *size)
 }
 
 /* torchvision documents these counts for its networks of 1000 classes. */
-static void presets_have_their_published_sizes(void **state)
+static void presets_have_their_published_sizes(void **)
 {
-    (void)state;
     const struct {
         enum preset preset;
         int features;
@@ -59,9 +58,8 @@ static void presets_have_their_published_sizes(void **state)
     }
 }
 
-static void weights_saved_by_pytorch_load_unchanged(void **state)
+static void weights_saved_by_pytorch_load_unchanged(void **)
 {
-    (void)state;
     struct model *model = loaded(TINY);
     struct model *expected = made(model->architecture->design, 0);
     fill_weights(expected);
@@ -164,7 +162,7 @@ static char *edited(const char *old, const char *new, size_t *size)
     char *bytes = contents(TINY, size);
     const char *found = memmem(bytes, *size, old, strlen(old));
     assert_non_null(found);
-    char *result = NULL;
+    char *result = nullptr;
     const char *rest = found + strlen(old), *end = bytes + *size;
     uint64_t header_size = *(uint64_t *)bytes + strlen(new) - strlen(old);
     FILE *stream = open_memstream(&result, size);
@@ -177,9 +175,8 @@ static char *edited(const char *old, const char *new, size_t *size)
     return result;
 }
 
-static void each_fault_in_a_header_is_named(void **state)
+static void each_fault_in_a_header_is_named(void **)
 {
-    (void)state;
     const char *const cases[][3] = {
         {"\"version\":\"1\"", "\"version\":\"2\"", "version 2, newer than"},
         {"\"version\":\"1\"", "\"version\":\"one\"", "version is missing or malformed"},
@@ -215,9 +212,8 @@ static void each_fault_in_a_header_is_named(void **state)
     }
 }
 
-static void impossible_weights_are_named(void **state)
+static void impossible_weights_are_named(void **)
 {
-    (void)state;
     const struct {
         const char *tensor;
         float value;
@@ -241,9 +237,8 @@ static void impossible_weights_are_named(void **state)
     }
 }
 
-static void half_precision_is_read(void **state)
+static void half_precision_is_read(void **)
 {
-    (void)state;
     struct bd_error error;
     const uint16_t halves[] = {0x3c00, 0xc100, 0x0001, 0x7c00};
     float values[4];
@@ -257,9 +252,8 @@ static void half_precision_is_read(void **state)
     assert_memory_equal(values, ((float[]){0x1p-7F, -8}), 2 * sizeof(float));
 }
 
-static void a_missing_model_is_named(void **state)
+static void a_missing_model_is_named(void **)
 {
-    (void)state;
     struct bd_error error;
     assert_null(model_load("absent", &error));
     assert_says(&error, "no model \"absent\"");

@@ -9,19 +9,19 @@
 enum { MOST_WINDOWS = 40, PROBES = 3 };
 
 /* Errors are relative to the norm of what PyTorch gives in float64. */
-#define LOGITS_TOLERANCE 1e-5
-#define LOSS_TOLERANCE 1e-5
-#define TENSOR_TOLERANCE 1e-4 /* of each tensor's gradient */
-#define TRAINED_TOLERANCE 1e-3
+constexpr double LOGITS_TOLERANCE = 1e-5;
+constexpr double LOSS_TOLERANCE = 1e-5;
+constexpr double TENSOR_TOLERANCE = 1e-4; /* of each tensor's gradient */
+constexpr double TRAINED_TOLERANCE = 1e-3;
 
 /* In a whole preset rounding can turn a ReLU or a max pool the other way, and with random weights
  * the layers magnify that: BatchNorm over a few windows most of all. */
-#define PRESET_TENSOR_TOLERANCE 0.01
-#define BATCH_NORM_TENSOR_TOLERANCE 0.1
+constexpr double PRESET_TENSOR_TOLERANCE = 0.01;
+constexpr double BATCH_NORM_TENSOR_TOLERANCE = 0.1;
 
 /* In bfloat16 the whole gradient may be this many times as far off as PyTorch's own is. */
-#define BFLOAT16_FACTOR 2
-#define BFLOAT16_LOSS_TOLERANCE 0.01
+constexpr int BFLOAT16_FACTOR = 2;
+constexpr double BFLOAT16_LOSS_TOLERANCE = 0.01;
 
 struct trial {
     const json_t *expected;
@@ -164,7 +164,7 @@ static void presets_match_pytorch(void **state)
         bool batch_norm = design_of_preset(preset).norm == NORM_BATCH;
         check(preset_names[preset], expected, (struct learner_options){.exact = true},
               batch_norm ? BATCH_NORM_TENSOR_TOLERANCE : PRESET_TENSOR_TOLERANCE);
-        check(preset_names[preset], expected, (struct learner_options){0}, 0);
+        check(preset_names[preset], expected, (struct learner_options){}, 0);
     }
 }
 
@@ -177,7 +177,7 @@ static void options_match_on_every_instruction_set(void **state)
             check(names[i], expected,
                   (struct learner_options){.exact = true, .isa = isa, .threads = 4 - isa},
                   TENSOR_TOLERANCE);
-        check(names[i], expected, (struct learner_options){0}, 0);
+        check(names[i], expected, (struct learner_options){}, 0);
     }
 }
 
@@ -199,7 +199,7 @@ static void optimisers_match_pytorch(void **state)
 
 static int load(void **state)
 {
-    *state = json_load_file(SOURCE_DIR "/tests/reference/expected.json", 0, NULL);
+    *state = json_load_file(SOURCE_DIR "/tests/reference/expected.json", 0, nullptr);
     return *state ? 0 : -1;
 }
 

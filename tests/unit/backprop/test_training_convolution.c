@@ -111,9 +111,8 @@ static struct layer layer_of(int side, int inputs, int outputs, int kernel, int 
                           .padding = kernel / 2};
 }
 
-static void odd_sizes_match_plain_loops(void **state)
+static void odd_sizes_match_plain_loops(void **)
 {
-    (void)state;
     struct random random = {1};
     for (int trial = 0; trial < TRIALS;) {
         int side = 1 + (int)random_below(&random, 14), count = 1 + (int)random_below(&random, 3);
@@ -127,9 +126,8 @@ static void odd_sizes_match_plain_loops(void **state)
     }
 }
 
-static void a_batch_of_several_runs_matches(void **state)
+static void a_batch_of_several_runs_matches(void **)
 {
-    (void)state;
     struct random random = {2};
     for (int stride = 1; stride <= 2; stride++) {
         struct layer layer = layer_of(29, GROUP, GROUP, 3, stride);
@@ -143,5 +141,5 @@ int main(void)
         cmocka_unit_test(odd_sizes_match_plain_loops),
         cmocka_unit_test(a_batch_of_several_runs_matches),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

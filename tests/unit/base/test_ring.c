@@ -5,7 +5,6 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <stdbool.h>
 #include <string.h>
 
 enum { CAPACITY = 4096, RECORDS = 200000, LONGEST = 300 };
@@ -29,9 +28,8 @@ static bool is_record(const unsigned char *record, uint32_t number)
            record[size_of(number) - 1] == number % 251;
 }
 
-static void keeps_order_and_refuses_only_when_full(void **state)
+static void keeps_order_and_refuses_only_when_full(void **)
 {
-    (void)state;
     struct ring *ring = ring_create(CAPACITY);
     struct random random = {1};
     uint32_t written = 0;
@@ -58,9 +56,8 @@ static void keeps_order_and_refuses_only_when_full(void **state)
     ring_destroy(ring);
 }
 
-static void an_empty_ring_starts_again_with_all_its_room(void **state)
+static void an_empty_ring_starts_again_with_all_its_room(void **)
 {
-    (void)state;
     struct ring *ring = ring_create(CAPACITY);
     void *first = ring_reserve(ring, 1000);
     ring_commit(ring);
@@ -74,28 +71,27 @@ static void an_empty_ring_starts_again_with_all_its_room(void **state)
 static void *write_all(void *ring)
 {
     for (uint32_t number = 0; number < RECORDS; number++) {
-        void *record = NULL;
+        void *record = nullptr;
         while (!(record = ring_reserve(ring, size_of(number))))
             sched_yield();
         put(ring, record, number, size_of(number));
     }
-    return NULL;
+    return nullptr;
 }
 
-static void passes_every_record_between_threads(void **state)
+static void passes_every_record_between_threads(void **)
 {
-    (void)state;
     struct ring *ring = ring_create((size_t)64 * CAPACITY);
     pthread_t writer;
-    pthread_create(&writer, NULL, write_all, ring);
+    pthread_create(&writer, nullptr, write_all, ring);
     for (uint32_t number = 0; number < RECORDS; number++) {
-        const void *record = NULL;
+        const void *record = nullptr;
         while (!(record = ring_peek(ring)))
             sched_yield();
         assert_true(is_record(record, number));
         ring_release(ring);
     }
-    pthread_join(writer, NULL);
+    pthread_join(writer, nullptr);
     ring_destroy(ring);
 }
 
@@ -106,5 +102,5 @@ int main(void)
         cmocka_unit_test(an_empty_ring_starts_again_with_all_its_room),
         cmocka_unit_test(passes_every_record_between_threads),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

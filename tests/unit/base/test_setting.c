@@ -8,12 +8,11 @@
 
 static bool parse(enum bd_type type, const char *text, void *value, struct bd_error *error)
 {
-    return setting_parse(&(struct bd_setting){.type = type}, text, value, NULL, error);
+    return setting_parse(&(struct bd_setting){.type = type}, text, value, nullptr, error);
 }
 
-static void reads_times_and_sizes_with_their_units(void **state)
+static void reads_times_and_sizes_with_their_units(void **)
 {
-    (void)state;
     static const struct {
         const char *text;
         double seconds;
@@ -31,9 +30,8 @@ static void reads_times_and_sizes_with_their_units(void **state)
     assert_int_equal(bytes, 1LL << 31);
 }
 
-static void refuses_what_it_would_have_to_guess(void **state)
+static void refuses_what_it_would_have_to_guess(void **)
 {
-    (void)state;
     static const struct {
         enum bd_type type;
         const char *text, *why;
@@ -63,18 +61,17 @@ static const struct bd_setting sample_keys[] = {
     {BD_KEY(struct sample, rate_hz, BD_NUMBER), .least = 1, .most = 1e6},
     {BD_KEY(struct sample, name, BD_TEXT)},
     {BD_KEY(struct sample, limits, BD_NUMBERS), .fallback = "1.4, 2.8, 4.5, 7.1, 11"},
-    {BD_KEY(struct sample, kind, BD_CHOICE), .choices = (const char *const[]){"a", "b", NULL}},
+    {BD_KEY(struct sample, kind, BD_CHOICE), .choices = (const char *const[]){"a", "b", nullptr}},
     {0},
 };
 
 /* An unset number lies outside its own range, and must come back unset. */
-static void settings_survive_json(void **state)
+static void settings_survive_json(void **)
 {
-    (void)state;
-    struct pool pool = {0};
+    struct pool pool = {};
     struct bd_error error;
     struct sample first = {.name = "x", .kind = 1};
-    struct sample second = {0};
+    struct sample second = {};
     setting_defaults(sample_keys, &first, &pool);
     json_auto_t *stored = settings_to_json(sample_keys, &first);
     assert_false(settings_equal(sample_keys, &first, &second));
@@ -85,9 +82,8 @@ static void settings_survive_json(void **state)
     pool_release(&pool);
 }
 
-static void finds_the_name_that_was_meant(void **state)
+static void finds_the_name_that_was_meant(void **)
 {
-    (void)state;
     static const char *const names[] = {"name", "rate_hz", "rpm", "bearing", "baseline"};
     static const char *const pairs[][2] = {
         {"rate", "rate_hz"}, {"baering", "bearing"}, {"rmp", "rpm"}};
@@ -107,5 +103,5 @@ int main(void)
         cmocka_unit_test(settings_survive_json),
         cmocka_unit_test(finds_the_name_that_was_meant),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

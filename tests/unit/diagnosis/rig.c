@@ -20,14 +20,14 @@ struct rig *rig_create(struct rig_setup setup)
     rig->setup = setup;
     rig->machine = machine_create(&setup.machine);
     rig->monitor =
-        monitor_create(&setup.settings, setup.geometry ? setup.geometry : &(struct geometry){0});
+        monitor_create(&setup.settings, setup.geometry ? setup.geometry : &(struct geometry){});
     rig->scratch = monitor_scratch_create();
     rig->summary = summary_create();
     for (enum alarm_kind kind = 0; kind < ALARM_KINDS; kind++)
         rig->alarms[kind] = alarm_create(kind, &setup.settings);
     monitor_start(rig->monitor, &setup.stream);
     rig->second = (struct monitor_second){.samples = rig->samples,
-                                          .tachometer = setup.tachometer ? rig->pulses : NULL,
+                                          .tachometer = setup.tachometer ? rig->pulses : nullptr,
                                           .count = RIG_RATE_HZ};
     return rig;
 }
@@ -75,5 +75,5 @@ enum state rig_run(struct rig *rig, unsigned seconds)
 
 bool rig_says(const struct rig *rig, const char *words)
 {
-    return strstr(rig->condition.reason, words) != NULL;
+    return strstr(rig->condition.reason, words) != nullptr;
 }

@@ -12,7 +12,7 @@ extern const struct geometry RIG_6205, RIG_6203;
 
 struct rig_setup {
     struct monitor_settings settings; /* zero alarm times stand for the defaults */
-    const struct geometry *geometry;  /* as the monitor is told; NULL for none */
+    const struct geometry *geometry;  /* as the monitor is told; nullptr for none */
     struct machine_setup machine;     /* its rate is RIG_RATE_HZ */
     struct monitor_stream stream;     /* so is this one's, and it is in g */
     bool tachometer;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 static const struct monitor_settings SETTINGS = {.alarm_delay_s = 5, .alarm_clear_s = 20};
-static const int64_t SECOND_US = 1000000;
+constexpr int64_t SECOND_US = 1000000;
 
 #define SECOND(...) \
     (&(const struct condition){.seconds = 1, .reason = "Seen.", .action = "Act.", __VA_ARGS__})
@@ -43,11 +43,10 @@ static void expect(const struct alarm *alarm, const char *key, const char *value
     json_decref(event);
 }
 
-static void the_states_of_isa_18_2(void **state)
+static void the_states_of_isa_18_2(void **)
 {
-    (void)state;
     struct alarm *alarm = alarm_create(ALARM_MACHINE, &SETTINGS);
-    assert_false(alarm_acknowledge(alarm, NULL, NULL, &error));
+    assert_false(alarm_acknowledge(alarm, nullptr, nullptr, &error));
     assert_int_equal(feed(alarm, ABNORMAL, 4), 0);
     assert_int_equal(feed(alarm, ABNORMAL, 1), 1);
     expect(alarm, "state", "unacknowledged");
@@ -55,7 +54,7 @@ static void the_states_of_isa_18_2(void **state)
     assert_int_equal(feed(alarm, NORMAL, 19), 0);
     assert_int_equal(feed(alarm, NORMAL, 1), 1);
     expect(alarm, "state", "returned");
-    assert_true(alarm_acknowledge(alarm, "ana", NULL, &error));
+    assert_true(alarm_acknowledge(alarm, "ana", nullptr, &error));
     expect(alarm, "state", "normal");
 
     assert_int_equal(feed(alarm, ABNORMAL, 30), 1);
@@ -67,9 +66,8 @@ static void the_states_of_isa_18_2(void **state)
     alarm_destroy(alarm);
 }
 
-static void blips_are_ignored_and_bursts_are_not(void **state)
+static void blips_are_ignored_and_bursts_are_not(void **)
 {
-    (void)state;
     struct alarm *alarm = alarm_create(ALARM_MACHINE, &SETTINGS);
     unsigned events = 0;
     for (unsigned i = 0; i < 50; i++) {
@@ -85,14 +83,13 @@ static void blips_are_ignored_and_bursts_are_not(void **state)
     alarm_destroy(alarm);
 }
 
-static void worse_news_needs_a_new_acknowledgement(void **state)
+static void worse_news_needs_a_new_acknowledgement(void **)
 {
-    (void)state;
     struct alarm *alarm = alarm_create(ALARM_MACHINE, &SETTINGS);
     const struct condition *const steps[] = {ABNORMAL, OUTER, INNER, DANGER};
     for (size_t i = 0; i < 4; i++) {
         assert_int_equal(feed(alarm, steps[i], 12), 1);
-        assert_true(alarm_acknowledge(alarm, NULL, NULL, &error));
+        assert_true(alarm_acknowledge(alarm, nullptr, nullptr, &error));
     }
     for (size_t i = 0; i < 4; i++)
         assert_int_equal(feed(alarm, steps[i], 12), 0);
@@ -101,9 +98,8 @@ static void worse_news_needs_a_new_acknowledgement(void **state)
     alarm_destroy(alarm);
 }
 
-static void only_clean_running_clears(void **state)
+static void only_clean_running_clears(void **)
 {
-    (void)state;
     struct alarm *machine = alarm_create(ALARM_MACHINE, &SETTINGS);
     feed(machine, OUTER, 5);
     assert_int_equal(feed(machine, STOPPED, 100), 0);
@@ -118,35 +114,33 @@ static void only_clean_running_clears(void **state)
     alarm_destroy(sensor);
 }
 
-static void shelving_ends_by_time_command_or_danger(void **state)
+static void shelving_ends_by_time_command_or_danger(void **)
 {
-    (void)state;
     struct alarm *alarm = alarm_create(ALARM_MACHINE, &SETTINGS);
-    assert_false(alarm_unshelve(alarm, NULL, NULL, &error));
-    assert_true(alarm_shelve(alarm, now_us + 30 * SECOND_US, "ana", NULL, &error));
+    assert_false(alarm_unshelve(alarm, nullptr, nullptr, &error));
+    assert_true(alarm_shelve(alarm, now_us + 30 * SECOND_US, "ana", nullptr, &error));
     feed(alarm, OUTER, 29);
     expect(alarm, "state", "shelved");
     assert_int_equal(feed(alarm, OUTER, 1), 1);
     expect(alarm, "state", "unacknowledged");
 
-    assert_true(alarm_shelve(alarm, now_us + 999 * SECOND_US, NULL, NULL, &error));
+    assert_true(alarm_shelve(alarm, now_us + 999 * SECOND_US, nullptr, nullptr, &error));
     feed(alarm, DANGER, 5);
     expect(alarm, "state", "unacknowledged");
 
-    assert_true(alarm_shelve(alarm, now_us + 999 * SECOND_US, NULL, NULL, &error));
+    assert_true(alarm_shelve(alarm, now_us + 999 * SECOND_US, nullptr, nullptr, &error));
     feed(alarm, NORMAL, 30);
-    assert_true(alarm_unshelve(alarm, NULL, NULL, &error));
+    assert_true(alarm_unshelve(alarm, nullptr, nullptr, &error));
     expect(alarm, "state", "normal");
     alarm_destroy(alarm);
 }
 
-static void a_shelved_warning_that_comes_back_as_danger_is_heard(void **state)
+static void a_shelved_warning_that_comes_back_as_danger_is_heard(void **)
 {
-    (void)state;
     struct alarm *alarm = alarm_create(ALARM_MACHINE, &SETTINGS);
     feed(alarm, OUTER, 5);
     for (int round = 0; round < 2; round++) {
-        assert_true(alarm_shelve(alarm, now_us + 999 * SECOND_US, NULL, NULL, &error));
+        assert_true(alarm_shelve(alarm, now_us + 999 * SECOND_US, nullptr, nullptr, &error));
         feed(alarm, NORMAL, 30);
         feed(alarm, DANGER, 5);
         /* The second time, it was danger that was shelved. */
@@ -155,9 +149,8 @@ static void a_shelved_warning_that_comes_back_as_danger_is_heard(void **state)
     alarm_destroy(alarm);
 }
 
-static void a_restart_loses_nothing_after_any_history(void **state)
+static void a_restart_loses_nothing_after_any_history(void **)
 {
-    (void)state;
     const struct condition *const conditions[] = {NORMAL, NORMAL, ABNORMAL, OUTER, DANGER, STOPPED};
     struct random random = {2};
     struct alarm *alarm = alarm_create(ALARM_MACHINE, &SETTINGS);
@@ -169,7 +162,7 @@ static void a_restart_loses_nothing_after_any_history(void **state)
         else if (choice == 6)
             alarm_acknowledge(alarm, "ana", "seen \xff", &error);
         else if (choice == 7)
-            alarm_shelve(alarm, now_us + 25 * SECOND_US, "bo", NULL, &error);
+            alarm_shelve(alarm, now_us + 25 * SECOND_US, "bo", nullptr, &error);
         else
             alarm_set_capture(alarm, "pump-1");
         states_seen |= 1U << alarm_state(alarm);
@@ -201,5 +194,5 @@ int main(void)
         cmocka_unit_test(a_shelved_warning_that_comes_back_as_danger_is_heard),
         cmocka_unit_test(a_restart_loses_nothing_after_any_history),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -24,7 +24,7 @@ static void hand_over(struct rig *from, struct rig *to)
 {
     json_t *exported = monitor_baseline_export(from->monitor);
     char *text = json_dumps(exported, 0);
-    json_t *read = json_loads(text, 0, NULL);
+    json_t *read = json_loads(text, 0, nullptr);
     struct bd_error error;
     assert_true(monitor_baseline_import(to->monitor, read, &error));
     json_decref(read);
@@ -32,9 +32,8 @@ static void hand_over(struct rig *from, struct rig *to)
     json_decref(exported);
 }
 
-static void normal_comes_only_once_it_is_learned(void **state)
+static void normal_comes_only_once_it_is_learned(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(PLAIN);
     rig_run(rig, 10);
     assert_int_equal(rig->condition.baseline.state, BASELINE_LEARNING);
@@ -47,9 +46,8 @@ static void normal_comes_only_once_it_is_learned(void **state)
     rig_destroy(rig);
 }
 
-static void a_slow_rise_is_not_absorbed(void **state)
+static void a_slow_rise_is_not_absorbed(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(PLAIN);
     rig_run(rig, 20);
     for (unsigned second = 0; second < 200; second++)
@@ -67,9 +65,8 @@ static void a_slow_rise_is_not_absorbed(void **state)
     rig_destroy(rig);
 }
 
-static void a_small_rise_counts_only_beside_grown_impacts(void **state)
+static void a_small_rise_counts_only_beside_grown_impacts(void **)
 {
-    (void)state;
     for (int informed = 0; informed <= 1; informed++) {
         struct rig *rig = rig_create(informed ? INFORMED : PLAIN);
         rig_run(rig, 25);
@@ -81,9 +78,8 @@ static void a_small_rise_counts_only_beside_grown_impacts(void **state)
     }
 }
 
-static void one_knock_changes_nothing(void **state)
+static void one_knock_changes_nothing(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(PLAIN);
     rig_run(rig, 25);
     rig_sample(rig);
@@ -92,9 +88,8 @@ static void one_knock_changes_nothing(void **state)
     rig_destroy(rig);
 }
 
-static void a_stopped_machine_is_not_learned(void **state)
+static void a_stopped_machine_is_not_learned(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(INFORMED);
     machine_set_rpm(rig->machine, 0, 0);
     /* A noisier sensor, with mains hum. */
@@ -116,9 +111,8 @@ static void a_stopped_machine_is_not_learned(void **state)
     rig_destroy(rig);
 }
 
-static void a_damaged_machine_is_not_learned(void **state)
+static void a_damaged_machine_is_not_learned(void **)
 {
-    (void)state;
     for (enum fault fault = FAULT_INNER; fault < FAULT_COUNT; fault++) {
         struct rig *rig = rig_create((struct rig_setup){.settings.baseline_s = 5});
         machine_set_fault(rig->machine, fault, fault == FAULT_CAGE ? 0.6 : 0.3);
@@ -129,9 +123,8 @@ static void a_damaged_machine_is_not_learned(void **state)
     }
 }
 
-static void zone_c_is_not_learned(void **state)
+static void zone_c_is_not_learned(void **)
 {
-    (void)state;
     struct rig_setup setup = PLAIN;
     setup.machine.shaft_g = 0.09;
     struct rig *rig = rig_create(setup);
@@ -141,9 +134,8 @@ static void zone_c_is_not_learned(void **state)
     rig_destroy(rig);
 }
 
-static void defect_lines_raise_an_alarm_while_it_learns(void **state)
+static void defect_lines_raise_an_alarm_while_it_learns(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(INFORMED);
     rig_run(rig, 5);
     machine_set_fault(rig->machine, FAULT_OUTER, 0.5);
@@ -153,9 +145,8 @@ static void defect_lines_raise_an_alarm_while_it_learns(void **state)
     rig_destroy(rig);
 }
 
-static void learning_goes_on_after_a_restart(void **state)
+static void learning_goes_on_after_a_restart(void **)
 {
-    (void)state;
     struct rig *first = rig_create(PLAIN), *second = rig_create(PLAIN);
     rig_run(first, 15);
     hand_over(first, second);
@@ -165,11 +156,10 @@ static void learning_goes_on_after_a_restart(void **state)
     rig_destroy(second);
 }
 
-static void a_capture_with_its_baseline_repeats_the_finding(void **state)
+static void a_capture_with_its_baseline_repeats_the_finding(void **)
 {
-    (void)state;
     struct rig *watched = rig_create(PLAIN);
-    struct rig *replay = rig_create((struct rig_setup){0});
+    struct rig *replay = rig_create((struct rig_setup){});
     rig_run(watched, 25);
     assert_int_equal(run_louder(watched, 1.6F, 7), STATE_ABNORMAL);
     hand_over(watched, replay);
@@ -183,9 +173,8 @@ static void a_capture_with_its_baseline_repeats_the_finding(void **state)
     rig_destroy(replay);
 }
 
-static void a_baseline_of_another_rate_does_not_vouch(void **state)
+static void a_baseline_of_another_rate_does_not_vouch(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(PLAIN);
     assert_int_equal(rig_run(rig, 22), STATE_NORMAL);
     monitor_start(rig->monitor, &(struct monitor_stream){.rate_hz = 16000, .in_g = true});
@@ -194,9 +183,8 @@ static void a_baseline_of_another_rate_does_not_vouch(void **state)
     rig_destroy(rig);
 }
 
-static void bad_files_are_refused_and_change_nothing(void **state)
+static void bad_files_are_refused_and_change_nothing(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(PLAIN);
     rig_run(rig, 22);
     json_t *saved = monitor_baseline_export(rig->monitor);
@@ -214,9 +202,8 @@ static void bad_files_are_refused_and_change_nothing(void **state)
     rig_destroy(rig);
 }
 
-static void each_speed_has_its_own_baseline(void **state)
+static void each_speed_has_its_own_baseline(void **)
 {
-    (void)state;
     struct rig_setup setup = PLAIN;
     setup.tachometer = true;
     struct rig *rig = rig_create(setup);
@@ -233,9 +220,8 @@ static void each_speed_has_its_own_baseline(void **state)
     rig_destroy(rig);
 }
 
-static void a_slower_speed_does_not_learn_a_much_higher_level(void **state)
+static void a_slower_speed_does_not_learn_a_much_higher_level(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){
         .settings = {.baseline_s = 20, .iso_group = ISO_GROUP_NONE}, .tachometer = true});
     assert_int_equal(rig_run(rig, 22), STATE_NORMAL);
@@ -246,9 +232,8 @@ static void a_slower_speed_does_not_learn_a_much_higher_level(void **state)
     rig_destroy(rig);
 }
 
-static void a_new_speed_does_not_learn_what_raised_the_alarm(void **state)
+static void a_new_speed_does_not_learn_what_raised_the_alarm(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){.settings.baseline_s = 20, .tachometer = true});
     rig_run(rig, 22);
     assert_int_equal(run_louder(rig, 2.5F, 10), STATE_ABNORMAL);
@@ -263,9 +248,8 @@ static void a_new_speed_does_not_learn_what_raised_the_alarm(void **state)
     rig_destroy(rig);
 }
 
-static void an_unknown_speed_learns_only_what_fits_a_known_one(void **state)
+static void an_unknown_speed_learns_only_what_fits_a_known_one(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){.settings.baseline_s = 20});
     for (int rpm = 1500; rpm <= 1800; rpm += 300) {
         machine_set_rpm(rig->machine, rpm, 0);
@@ -279,9 +263,8 @@ static void an_unknown_speed_learns_only_what_fits_a_known_one(void **state)
     rig_destroy(rig);
 }
 
-static void losing_the_speed_does_not_clear_a_named_defect(void **state)
+static void losing_the_speed_does_not_clear_a_named_defect(void **)
 {
-    (void)state;
     struct rig *rig =
         rig_create((struct rig_setup){.settings.baseline_s = 20, .geometry = &RIG_6205});
     monitor_set_speed(rig->monitor, 1800);
@@ -298,9 +281,8 @@ static void losing_the_speed_does_not_clear_a_named_defect(void **state)
     rig_destroy(rig);
 }
 
-static void an_unreported_rise_in_speed_is_no_alarm(void **state)
+static void an_unreported_rise_in_speed_is_no_alarm(void **)
 {
-    (void)state;
     struct rig *rig =
         rig_create((struct rig_setup){.settings.baseline_s = 20, .machine.rpm = 1200});
     assert_int_equal(rig_run(rig, 22), STATE_NORMAL);
@@ -311,9 +293,8 @@ static void an_unreported_rise_in_speed_is_no_alarm(void **state)
     rig_destroy(rig);
 }
 
-static void a_stop_does_not_clear_an_alarm(void **state)
+static void a_stop_does_not_clear_an_alarm(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(INFORMED);
     rig_run(rig, 22);
     machine_set_fault(rig->machine, FAULT_INNER, 1);
@@ -351,5 +332,5 @@ int main(void)
         cmocka_unit_test(an_unreported_rise_in_speed_is_no_alarm),
         cmocka_unit_test(a_stop_does_not_clear_an_alarm),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -25,9 +25,8 @@ static bool look_up_in(const char *bearing, const char *table)
     return known;
 }
 
-static void shipped_bearings_have_their_published_orders(void **state)
+static void shipped_bearings_have_their_published_orders(void **)
 {
-    (void)state;
     const struct {
         const char *name;
         struct geometry orders;
@@ -39,7 +38,7 @@ static void shipped_bearings_have_their_published_orders(void **state)
         {"Rexnord za2115", {7.092, 8.908, 4.197, 0.443}},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        assert_true(look_up(cases[i].name, NULL));
+        assert_true(look_up(cases[i].name, nullptr));
         assert_float_equal(found.bpfo, cases[i].orders.bpfo, 0.001);
         assert_float_equal(found.bpfi, cases[i].orders.bpfi, 0.001);
         assert_float_equal(found.bsf, cases[i].orders.bsf, 0.001);
@@ -47,19 +46,17 @@ static void shipped_bearings_have_their_published_orders(void **state)
     }
 }
 
-static void a_near_name_is_not_guessed(void **state)
+static void a_near_name_is_not_guessed(void **)
 {
-    (void)state;
     const char *const names[] = {"62052", "620", "16205", "NTN 6205", "6205 ETN9", ""};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
-        assert_false(look_up(names[i], NULL));
+        assert_false(look_up(names[i], nullptr));
         assert_non_null(strstr(error.text, "is not in"));
     }
 }
 
-static void a_users_catalogue_comes_first(void **state)
+static void a_users_catalogue_comes_first(void **)
 {
-    (void)state;
     const char *table = "\xef\xbb\xbfOur bearings\r\nName;Maker;BPFO;BPFI;BSF;FTF\r\n\r\n"
                         "6205;NTN;3,68;5,32;2,1;0,39\r\n6310;A;3,05;4,95;1,98;0,38\r\n"
                         "6310;B;3,5;5,5;2,2;0,39\r\n6311;;107;162;70;12\r\n";
@@ -74,9 +71,8 @@ static void a_users_catalogue_comes_first(void **state)
     assert_non_null(strstr(error.text, ":7: "));
 }
 
-static void impossible_geometries_are_refused(void **state)
+static void impossible_geometries_are_refused(void **)
 {
-    (void)state;
     const struct monitor_settings cases[] = {
         {.defects = {(const double[]){3.58, 5.42, 2.36}, 3}},
         {.defects = {(const double[]){5.42, 3.58, 2.36, 0.4}, 4}},
@@ -86,7 +82,7 @@ static void impossible_geometries_are_refused(void **state)
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         assert_false(catalogue_geometry(cases + i, &found, &error));
-    assert_true(catalogue_geometry(&(struct monitor_settings){0}, &found, &error));
+    assert_true(catalogue_geometry(&(struct monitor_settings){}, &found, &error));
     assert_float_equal(found.bpfo, 0, 0);
 }
 
@@ -98,5 +94,5 @@ int main(void)
         cmocka_unit_test(a_users_catalogue_comes_first),
         cmocka_unit_test(impossible_geometries_are_refused),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -44,25 +44,23 @@ static void run_shifts(bool tachometer)
     rig_destroy(rig);
 }
 
-static void with_a_tachometer(void **state)
+static void with_a_tachometer(void **)
 {
-    (void)state;
     run_shifts(true);
 }
 
-static void with_only_a_nameplate_speed(void **state)
+static void with_only_a_nameplate_speed(void **)
 {
-    (void)state;
     run_shifts(false);
 }
 
 int main(int argc, char **argv)
 {
     if (argc > 1)
-        hours = strtod(argv[1], NULL);
+        hours = strtod(argv[1], nullptr);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(with_a_tachometer),
         cmocka_unit_test(with_only_a_nameplate_speed),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

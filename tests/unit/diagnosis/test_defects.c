@@ -31,9 +31,8 @@ static struct geometry random_geometry(struct random *random)
     }
 }
 
-static void each_defect_is_named_on_random_machines(void **state)
+static void each_defect_is_named_on_random_machines(void **)
 {
-    (void)state;
     struct random random = {1};
     for (unsigned trial = 0; trial < 60; trial++) {
         struct geometry geometry = random_geometry(&random);
@@ -55,9 +54,8 @@ static void each_defect_is_named_on_random_machines(void **state)
     }
 }
 
-static void a_nameplate_speed_is_refined(void **state)
+static void a_nameplate_speed_is_refined(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(
         (struct rig_setup){.settings.rpm = 1800, .geometry = &RIG_6205, .machine.rpm = 1725});
     machine_set_fault(rig->machine, FAULT_INNER, 0.5);
@@ -68,9 +66,8 @@ static void a_nameplate_speed_is_refined(void **state)
     rig_destroy(rig);
 }
 
-static void impacts_locked_to_the_shaft_are_no_defect(void **state)
+static void impacts_locked_to_the_shaft_are_no_defect(void **)
 {
-    (void)state;
     /* Three vanes strike within 2% of a 6203's BPFO, and five within 2% of its BPFI. */
     for (int vanes = 3; vanes <= 5; vanes++) {
         struct rig *rig = rig_create((struct rig_setup){
@@ -82,9 +79,8 @@ static void impacts_locked_to_the_shaft_are_no_defect(void **state)
     }
 }
 
-static void a_line_next_to_a_shaft_harmonic_is_still_found(void **state)
+static void a_line_next_to_a_shaft_harmonic_is_still_found(void **)
 {
-    (void)state;
     for (enum fault fault = FAULT_INNER; fault <= FAULT_OUTER; fault++) {
         struct rig *rig = rig_create((struct rig_setup){
             .settings.rpm = 1770, .geometry = &RIG_6203, .machine = machine_with(&RIG_6203, 1776)});
@@ -95,9 +91,8 @@ static void a_line_next_to_a_shaft_harmonic_is_still_found(void **state)
     }
 }
 
-static void a_shared_harmonic_does_not_confuse_the_races(void **state)
+static void a_shared_harmonic_does_not_confuse_the_races(void **)
 {
-    (void)state;
     /* On a 6205, three times BPFO is 0.7% from twice BPFI: less than the speed's error here. */
     for (enum fault fault = FAULT_INNER; fault <= FAULT_OUTER; fault++) {
         for (int rpm = 1785; rpm <= 1815; rpm += 15) {
@@ -112,9 +107,8 @@ static void a_shared_harmonic_does_not_confuse_the_races(void **state)
     }
 }
 
-static void tones_spaced_like_a_defect_are_no_defect(void **state)
+static void tones_spaced_like_a_defect_are_no_defect(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){.settings.rpm = 1800, .geometry = &RIG_6205});
     for (unsigned second = 0; second < 8; second++) {
         rig_sample(rig);
@@ -127,9 +121,8 @@ static void tones_spaced_like_a_defect_are_no_defect(void **state)
     rig_destroy(rig);
 }
 
-static void buzz_at_twice_the_mains_frequency_is_no_defect(void **state)
+static void buzz_at_twice_the_mains_frequency_is_no_defect(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(
         (struct rig_setup){.settings.rpm = 1680, .geometry = &RIG_6205, .machine.rpm = 1680});
     for (unsigned second = 0; second < 8; second++) {
@@ -142,9 +135,8 @@ static void buzz_at_twice_the_mains_frequency_is_no_defect(void **state)
     rig_destroy(rig);
 }
 
-static void random_knocks_are_no_defect(void **state)
+static void random_knocks_are_no_defect(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){.settings.rpm = 1800, .geometry = &RIG_6205});
     struct random random = {3};
     for (unsigned second = 0; second < 100; second++) {
@@ -156,9 +148,8 @@ static void random_knocks_are_no_defect(void **state)
     rig_destroy(rig);
 }
 
-static void frames_grow_for_a_slow_shaft(void **state)
+static void frames_grow_for_a_slow_shaft(void **)
 {
-    (void)state;
     for (int tachometer = 0; tachometer <= 1; tachometer++) {
         struct rig *rig = rig_create((struct rig_setup){.settings.rpm = tachometer ? 0 : 40,
                                                         .geometry = &RIG_6205,
@@ -177,9 +168,8 @@ static void frames_grow_for_a_slow_shaft(void **state)
     }
 }
 
-static void a_tachometer_follows_a_drifting_speed(void **state)
+static void a_tachometer_follows_a_drifting_speed(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(
         (struct rig_setup){.geometry = &RIG_6205, .machine.rpm = 1200, .tachometer = true});
     machine_set_fault(rig->machine, FAULT_OUTER, 0.5);
@@ -190,9 +180,8 @@ static void a_tachometer_follows_a_drifting_speed(void **state)
     rig_destroy(rig);
 }
 
-static void a_speed_command_takes_effect(void **state)
+static void a_speed_command_takes_effect(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(
         (struct rig_setup){.settings.rpm = 1800, .geometry = &RIG_6205, .machine.rpm = 1150});
     machine_set_fault(rig->machine, FAULT_OUTER, 1);
@@ -207,9 +196,8 @@ static void a_speed_command_takes_effect(void **state)
     rig_destroy(rig);
 }
 
-static void one_second_is_enough_for_a_plain_defect(void **state)
+static void one_second_is_enough_for_a_plain_defect(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){.settings.rpm = 1800, .geometry = &RIG_6205});
     machine_set_fault(rig->machine, FAULT_INNER, 1);
     assert_int_equal(rig_run(rig, 1), STATE_FAULT);
@@ -237,5 +225,5 @@ int main(void)
         cmocka_unit_test(a_speed_command_takes_effect),
         cmocka_unit_test(one_second_is_enough_for_a_plain_defect),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -14,7 +14,7 @@ static struct rig *run_with_votes(const struct geometry *geometry, enum fault re
     rig->second.votes = (struct votes){.due = 100,
                                        .classified = 100,
                                        .unknown = 100 - agreeing,
-                                       .label = agreeing >= 50 ? fault_names[voted] : NULL,
+                                       .label = agreeing >= 50 ? fault_names[voted] : nullptr,
                                        .fault = voted,
                                        .share = agreeing / 100.0};
     rig->second.votes.by_fault[voted] = agreeing;
@@ -22,9 +22,8 @@ static struct rig *run_with_votes(const struct geometry *geometry, enum fault re
     return rig;
 }
 
-static void network_and_lines(void **state)
+static void network_and_lines(void **)
 {
-    (void)state;
     const struct {
         const struct geometry *geometry;
         double severity; /* of an outer-race defect */
@@ -34,12 +33,12 @@ static void network_and_lines(void **state)
         enum fault fault;
         const char *words;
     } cases[] = {
-        {NULL, 0, FAULT_NONE, 95, STATE_NORMAL, FAULT_NONE, "finds it normal"},
-        {NULL, 0, FAULT_NONE, 60, STATE_UNKNOWN, FAULT_NONE, "vouches"},
-        {NULL, 0, FAULT_NONE, 0, STATE_UNKNOWN, FAULT_NONE, "does not fit"},
-        {NULL, 1, FAULT_NONE, 100, STATE_UNKNOWN, FAULT_NONE, "regular impacts"},
-        {NULL, 0, FAULT_BALL, 85, STATE_FAULT, FAULT_BALL, "names the rolling element"},
-        {NULL, 0, FAULT_BALL, 60, STATE_ABNORMAL, FAULT_NONE, "not surely"},
+        {nullptr, 0, FAULT_NONE, 95, STATE_NORMAL, FAULT_NONE, "finds it normal"},
+        {nullptr, 0, FAULT_NONE, 60, STATE_UNKNOWN, FAULT_NONE, "vouches"},
+        {nullptr, 0, FAULT_NONE, 0, STATE_UNKNOWN, FAULT_NONE, "does not fit"},
+        {nullptr, 1, FAULT_NONE, 100, STATE_UNKNOWN, FAULT_NONE, "regular impacts"},
+        {nullptr, 0, FAULT_BALL, 85, STATE_FAULT, FAULT_BALL, "names the rolling element"},
+        {nullptr, 0, FAULT_BALL, 60, STATE_ABNORMAL, FAULT_NONE, "not surely"},
         {&RIG_6205, 0, FAULT_BALL, 85, STATE_ABNORMAL, FAULT_NONE, "not surely"},
         {&RIG_6205, 0, FAULT_BALL, 100, STATE_FAULT, FAULT_BALL, "does not confirm"},
         {&RIG_6205, 1, FAULT_OUTER, 100, STATE_FAULT, FAULT_OUTER, "agrees"},
@@ -58,9 +57,8 @@ static void network_and_lines(void **state)
     }
 }
 
-static void limits(void **state)
+static void limits(void **)
 {
-    (void)state;
     /* 0.1 g of shaft vibration at 1800 rpm, with its harmonics, is 3.8 mm/s. */
     const struct {
         struct monitor_settings settings;
@@ -92,9 +90,8 @@ static void limits(void **state)
     }
 }
 
-static void zone_bounds_are_those_of_iso_20816_3(void **state)
+static void zone_bounds_are_those_of_iso_20816_3(void **)
 {
-    (void)state;
     static const double bounds_mm_s[2][2][3] = {{{2.3, 4.5, 7.1}, {3.5, 7.1, 11}},
                                                 {{1.4, 2.8, 4.5}, {2.3, 4.5, 7.1}}};
     for (int group = ISO_GROUP_1; group <= ISO_GROUP_2; group++) {
@@ -109,9 +106,8 @@ static void zone_bounds_are_those_of_iso_20816_3(void **state)
     }
 }
 
-static void contradictory_limits_are_refused(void **state)
+static void contradictory_limits_are_refused(void **)
 {
-    (void)state;
     struct bd_error error;
     struct monitor_settings settings = {.velocity_limits_mm_s = {(const double[]){1, 3, 2}, 3}};
     assert_false(monitor_settings_check(&settings, &error));
@@ -121,9 +117,8 @@ static void contradictory_limits_are_refused(void **state)
     assert_false(monitor_settings_check(&settings, &error));
 }
 
-static void summaries(void **state)
+static void summaries(void **)
 {
-    (void)state;
     /* A letter a second: unknown, normal, abnormal, fault, stopped, x for a sensor fault. */
     static const char LETTERS[] = "unafsx";
     const char *const cases[][2] = {
@@ -165,5 +160,5 @@ int main(void)
         cmocka_unit_test(contradictory_limits_are_refused),
         cmocka_unit_test(summaries),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -42,9 +42,8 @@ static void clip(float *samples, float limit)
         samples[i] = fmaxf(-limit, fminf(samples[i], limit));
 }
 
-static void flat_and_stuck(void **state)
+static void flat_and_stuck(void **)
 {
-    (void)state;
     struct rig *rig = sampled_healthy(PLAIN);
     fill(rig->samples, RIG_RATE_HZ, 0.25F);
     expect_fault(rig, "flat");
@@ -53,9 +52,8 @@ static void flat_and_stuck(void **state)
     expect_fault(rig, "flat for 0.20 s");
 }
 
-static void not_numbers(void **state)
+static void not_numbers(void **)
 {
-    (void)state;
     const float values[] = {NAN, INFINITY, -INFINITY, 3e38F};
     for (size_t i = 0; i < 4; i++) {
         struct rig *rig = sampled_healthy(PLAIN);
@@ -64,9 +62,8 @@ static void not_numbers(void **state)
     }
 }
 
-static void clipped_at_known_and_unknown_limits(void **state)
+static void clipped_at_known_and_unknown_limits(void **)
 {
-    (void)state;
     struct rig *rig = sampled_healthy(PLAIN);
     clip(rig->samples, 0.11F);
     expect_fault(rig, "clipped");
@@ -79,9 +76,8 @@ static void clipped_at_known_and_unknown_limits(void **state)
     expect_fault(rig, "clipped");
 }
 
-static void a_tone_is_clipped_only_if_it_is(void **state)
+static void a_tone_is_clipped_only_if_it_is(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){.settings.iso_group = ISO_GROUP_NONE});
     const double tones_hz[] = {10, 50, 100, 159.2, 500, 1000, 3000};
     for (size_t t = 0; t < 7; t++) {
@@ -96,17 +92,15 @@ static void a_tone_is_clipped_only_if_it_is(void **state)
     rig_destroy(rig);
 }
 
-static void lost_samples(void **state)
+static void lost_samples(void **)
 {
-    (void)state;
     struct rig *rig = sampled_healthy(PLAIN);
     rig->second.lost = 6000;
     expect_fault(rig, "6000 samples (0.50 s) were lost");
 }
 
-static void bias_out_of_range(void **state)
+static void bias_out_of_range(void **)
 {
-    (void)state;
     struct rig_setup setup = {.settings.bias_volts = {(const double[]){8, 14}, 2},
                               .stream.g_per_volt = 10};
     const float volts[] = {11, 0.2F, 23};
@@ -123,9 +117,8 @@ static void bias_out_of_range(void **state)
     }
 }
 
-static void quiet_while_the_shaft_turns(void **state)
+static void quiet_while_the_shaft_turns(void **)
 {
-    (void)state;
     struct rig_setup setup = PLAIN;
     setup.tachometer = true;
     struct rig *rig = sampled_healthy(setup);
@@ -134,9 +127,8 @@ static void quiet_while_the_shaft_turns(void **state)
     expect_fault(rig, "quiet");
 }
 
-static void no_samples(void **state)
+static void no_samples(void **)
 {
-    (void)state;
     struct monitor *monitor = monitor_create(&PLAIN.settings, &RIG_6205);
     struct condition condition;
     monitor_fail(monitor, "no device \xff", &condition);
@@ -148,9 +140,8 @@ static void no_samples(void **state)
     monitor_destroy(monitor);
 }
 
-static void a_run_signal_stops_and_starts(void **state)
+static void a_run_signal_stops_and_starts(void **)
 {
-    (void)state;
     static float contact[RIG_RATE_HZ];
     struct rig *rig = rig_create((struct rig_setup){.settings = {.rpm = 1800, .run_threshold = 2}});
     rig->second.run_signal = contact;
@@ -163,9 +154,8 @@ static void a_run_signal_stops_and_starts(void **state)
     rig_destroy(rig);
 }
 
-static void a_noisy_tachometer_reads_true_and_rests(void **state)
+static void a_noisy_tachometer_reads_true_and_rests(void **)
 {
-    (void)state;
     struct rig *rig = rig_create((struct rig_setup){.tachometer = true});
     struct random random = {5};
     const double speeds_rpm[] = {0, 1234, 0, 90, 3000};
@@ -183,9 +173,8 @@ static void a_noisy_tachometer_reads_true_and_rests(void **state)
     rig_destroy(rig);
 }
 
-static void a_tachometer_may_give_a_level(void **state)
+static void a_tachometer_may_give_a_level(void **)
 {
-    (void)state;
     struct rig *rig =
         rig_create((struct rig_setup){.settings.rpm_per_unit = 300, .tachometer = true});
     rig_sample(rig);
@@ -195,9 +184,8 @@ static void a_tachometer_may_give_a_level(void **state)
     rig_destroy(rig);
 }
 
-static void a_dead_tachometer_does_not_hide_a_running_machine(void **state)
+static void a_dead_tachometer_does_not_hide_a_running_machine(void **)
 {
-    (void)state;
     struct rig_setup setup = PLAIN;
     setup.tachometer = true;
     struct rig *rig = sampled_healthy(setup);
@@ -210,9 +198,8 @@ static void a_dead_tachometer_does_not_hide_a_running_machine(void **state)
     rig_destroy(rig);
 }
 
-static void a_miswired_tachometer_does_not_read_stopped_for_good(void **state)
+static void a_miswired_tachometer_does_not_read_stopped_for_good(void **)
 {
-    (void)state;
     struct rig *rig = rig_create(PLAIN);
     rig->second.tachometer = rig->samples;
     assert_int_equal(rig_run(rig, 10), STATE_STOPPED);
@@ -222,9 +209,8 @@ static void a_miswired_tachometer_does_not_read_stopped_for_good(void **state)
 }
 
 /* For the sanitizers as much as for the assertions. */
-static void any_stream_gives_a_message_and_nothing_vouches(void **state)
+static void any_stream_gives_a_message_and_nothing_vouches(void **)
 {
-    (void)state;
     static float samples[30000];
     struct random random = {11};
     struct monitor_scratch *scratch = monitor_scratch_create();
@@ -274,5 +260,5 @@ int main(void)
         cmocka_unit_test(a_miswired_tachometer_does_not_read_stopped_for_good),
         cmocka_unit_test(any_stream_gives_a_message_and_nothing_vouches),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -13,11 +13,10 @@ static size_t tallest(const struct spectrum *spectrum)
     return peak;
 }
 
-static void any_sine_has_its_frequency_and_level(void **state)
+static void any_sine_has_its_frequency_and_level(void **)
 {
-    (void)state;
     struct fft *fft = fft_create();
-    struct spectrum spectrum = {0};
+    struct spectrum spectrum = {};
     struct random random = {1};
     for (unsigned trial = 0; trial < 60; trial++) {
         size_t count = RATE_HZ / 2 + random_below(&random, RATE_HZ / 2);
@@ -36,11 +35,10 @@ static void any_sine_has_its_frequency_and_level(void **state)
     fft_destroy(fft);
 }
 
-static void modulated_noise_shows_its_rate_and_depth_beside_a_loud_tone(void **state)
+static void modulated_noise_shows_its_rate_and_depth_beside_a_loud_tone(void **)
 {
-    (void)state;
     struct fft *fft = fft_create();
-    struct spectrum spectrum = {0};
+    struct spectrum spectrum = {};
     struct random random = {2};
     for (size_t i = 0; i < RATE_HZ; i++) {
         double phase = 2 * M_PI * (double)i / RATE_HZ;
@@ -60,5 +58,5 @@ int main(void)
         cmocka_unit_test(any_sine_has_its_frequency_and_level),
         cmocka_unit_test(modulated_noise_shows_its_rate_and_depth_beside_a_loud_tone),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

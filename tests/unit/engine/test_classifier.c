@@ -82,9 +82,8 @@ static double relative_error(const float *actual, const float *expected, size_t 
     return sqrt(error / size);
 }
 
-static void the_fast_path_follows_float32_on_every_instruction_set(void **state)
+static void the_fast_path_follows_float32_on_every_instruction_set(void **)
 {
-    (void)state;
     float window[WINDOW];
     for (enum preset preset = 0; preset_names[preset]; preset++) {
         struct design design = design_of_preset(preset);
@@ -110,9 +109,8 @@ static void the_fast_path_follows_float32_on_every_instruction_set(void **state)
 }
 
 /* Two classes lead, a hair apart: far nearer than bytes can tell, and in either order. */
-static void a_close_call_is_decided_as_in_float32(void **state)
+static void a_close_call_is_decided_as_in_float32(void **)
 {
-    (void)state;
     struct model *model = shallow_model();
     const struct architecture *net = model->architecture;
     float *biases = model_tensor(model, net->layers[net->layer_count - 1].bias);
@@ -132,9 +130,8 @@ static void a_close_call_is_decided_as_in_float32(void **state)
     model_destroy(model);
 }
 
-static void the_result_is_a_distribution_and_its_leader(void **state)
+static void the_result_is_a_distribution_and_its_leader(void **)
 {
-    (void)state;
     struct model *model = random_model(design_of_preset(PRESET_COMPACT), WINDOW);
     struct engine engine = start(model, CLASSIFIER_FAST, CLASSIFIER_ISA_BEST);
     float window[WINDOW];
@@ -151,12 +148,11 @@ static void the_result_is_a_distribution_and_its_leader(void **state)
     model_destroy(model);
 }
 
-static void bad_windows_get_no_class(void **state)
+static void bad_windows_get_no_class(void **)
 {
-    (void)state;
     struct model *model = random_model(design_of_preset(PRESET_COMPACT), WINDOW);
     struct engine engine = start(model, CLASSIFIER_FAST, CLASSIFIER_ISA_BEST);
-    float window[WINDOW] = {0};
+    float window[WINDOW] = {};
     assert_false(classify(engine, window).valid);
     noise(1, window)[WINDOW - 1] = NAN;
     assert_false(classify(engine, window).valid);
@@ -167,9 +163,8 @@ static void bad_windows_get_no_class(void **state)
     model_destroy(model);
 }
 
-static void a_network_that_overflows_gives_no_class(void **state)
+static void a_network_that_overflows_gives_no_class(void **)
 {
-    (void)state;
     float window[WINDOW];
     struct model *model = random_model(design_of_preset(PRESET_COMPACT), 160);
     for (int i = 0; i < model->architecture->parameter_count; i++) {
@@ -201,29 +196,27 @@ static void *work(void *argument)
     for (int seed = worker->first_seed; seed >= 0; seed--)
         memcpy(worker->scores, classify(worker->engine, noise(seed, window)).log_probabilities,
                sizeof worker->scores);
-    return NULL;
+    return nullptr;
 }
 
-static void a_result_depends_on_neither_the_thread_nor_earlier_windows(void **state)
+static void a_result_depends_on_neither_the_thread_nor_earlier_windows(void **)
 {
-    (void)state;
     struct model *model = shallow_model();
     struct worker first = {start(model, CLASSIFIER_FAST, CLASSIFIER_ISA_BEST), .first_seed = 0};
     struct worker second = {.first_seed = 3};
     second.engine.workspace = classifier_workspace_create(first.engine.classifier);
     pthread_t thread;
-    assert_int_equal(pthread_create(&thread, NULL, work, &second), 0);
+    assert_int_equal(pthread_create(&thread, nullptr, work, &second), 0);
     work(&first);
-    pthread_join(thread, NULL);
+    pthread_join(thread, nullptr);
     assert_memory_equal(first.scores, second.scores, sizeof first.scores);
     stop(second.engine);
     stop(first.engine);
     model_destroy(model);
 }
 
-static void the_environment_caps_the_instruction_set(void **state)
+static void the_environment_caps_the_instruction_set(void **)
 {
-    (void)state;
     struct model *model = random_model(design_of_preset(PRESET_COMPACT), WINDOW);
     setenv("BEARINGD_ISA", "Portable", 1);
     struct engine engine = start(model, CLASSIFIER_FAST, CLASSIFIER_ISA_BEST);
@@ -232,7 +225,7 @@ static void the_environment_caps_the_instruction_set(void **state)
 
     struct bd_error error;
     setenv("BEARINGD_ISA", "sse9", 1);
-    assert_null(classifier_create(model, NULL, &error));
+    assert_null(classifier_create(model, nullptr, &error));
     assert_non_null(strstr(error.text, "BEARINGD_ISA is \"sse9\""));
     unsetenv("BEARINGD_ISA");
     model_destroy(model);
@@ -249,5 +242,5 @@ int main(void)
         cmocka_unit_test(a_result_depends_on_neither_the_thread_nor_earlier_windows),
         cmocka_unit_test(the_environment_caps_the_instruction_set),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

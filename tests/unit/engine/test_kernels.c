@@ -246,7 +246,7 @@ static void compare_stem(struct trial *trial, struct layer layer, double least)
         float *output = draw(trial, output_count(&layer), -1, 1);
         struct moments moments = {zeros(trial, layer.channels), zeros(trial, layer.channels)};
         char *scratch = dirty(trial, stem_scratch_bytes(stem));
-        stem_run(stem, &field, output, moments, NULL, scratch);
+        stem_run(stem, &field, output, moments, nullptr, scratch);
         assert_near(output, expected, output_count(&layer), tolerances[number]);
         assert_moments(moments, output, layer.side * layer.side, layer.channels);
 
@@ -308,9 +308,9 @@ static void check_apply(struct trial *trial)
     const size_t count = (size_t)pixels * channels;
     struct affine affine = {.scales = draw(trial, channels, -2, 2),
                             .shifts = draw(trial, channels, -1, 1),
-                            .means = between(trial, 0, 1) ? draw(trial, channels, -1, 1) : NULL,
+                            .means = between(trial, 0, 1) ? draw(trial, channels, -1, 1) : nullptr,
                             .sharpness = draw(trial, channels, 0, between(trial, 0, 2) ? 1 : 2500),
-                            .residual = between(trial, 0, 1) ? draw(trial, count, -1, 1) : NULL,
+                            .residual = between(trial, 0, 1) ? draw(trial, count, -1, 1) : nullptr,
                             .relu = between(trial, 0, 1)};
     float *map = draw(trial, count, -3, 3), *expected = zeros(trial, count);
     for (size_t i = 0; i < count; i++) {
@@ -349,29 +349,25 @@ static void check_average_pool(struct trial *trial)
     assert_near(actual, expected, count, tolerances[NUMBER_FLOAT]);
 }
 
-static void convolutions_match_the_plain_loop(void **state)
+static void convolutions_match_the_plain_loop(void **)
 {
-    (void)state;
     repeat(check_convolution, 40);
     repeat(check_many_tiles, 4);
 }
 
-static void integer_sums_cannot_overflow(void **state)
+static void integer_sums_cannot_overflow(void **)
 {
-    (void)state;
     repeat(check_greatest_sums, 4);
 }
 
-static void the_stem_matches_a_convolution_of_the_image(void **state)
+static void the_stem_matches_a_convolution_of_the_image(void **)
 {
-    (void)state;
     repeat(check_stem, 20);
     repeat(check_greatest_stem, 1);
 }
 
-static void passes_over_a_map_match_the_plain_loops(void **state)
+static void passes_over_a_map_match_the_plain_loops(void **)
 {
-    (void)state;
     repeat(check_measure_and_dot, 20);
     repeat(check_apply, 40);
     repeat(check_max_pool, 20);
@@ -386,5 +382,5 @@ int main(void)
         cmocka_unit_test(the_stem_matches_a_convolution_of_the_image),
         cmocka_unit_test(passes_over_a_map_match_the_plain_loops),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -44,14 +44,13 @@ static void check(const char *name, const json_t *expected)
     model_destroy(model);
 }
 
-static void every_preset_and_option_matches_pytorch(void **state)
+static void every_preset_and_option_matches_pytorch(void **)
 {
-    (void)state;
-    json_t *cases = json_load_file(SOURCE_DIR "/tests/reference/expected.json", 0, NULL);
+    json_t *cases = json_load_file(SOURCE_DIR "/tests/reference/expected.json", 0, nullptr);
     for (int preset = 0; preset_names[preset]; preset++)
         assert_non_null(json_object_get(cases, preset_names[preset]));
-    const char *name = NULL;
-    json_t *expected = NULL;
+    const char *name = nullptr;
+    json_t *expected = nullptr;
     json_object_foreach (cases, name, expected)
         check(name, expected);
     json_decref(cases);
@@ -60,5 +59,5 @@ static void every_preset_and_option_matches_pytorch(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_preset_and_option_matches_pytorch)};
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

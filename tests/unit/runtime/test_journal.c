@@ -55,8 +55,7 @@ static uint64_t append(struct place *place, const char *state)
 static void write_raw(const struct place *place, const char *text)
 {
     FILE *file = fopen(place->path, "a");
-    fputs(text, file);
-    fclose(file);
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
 }
 
 /* The first letters of the events' states, in order. */
@@ -65,7 +64,7 @@ static void assert_states(struct place *place, const char *expected)
     char found[16] = "";
     uint64_t id = 0;
     for (char *text; (text = journal_next(place->journal, &id)); free(text)) {
-        json_auto_t *event = json_loads(text, 0, NULL);
+        json_auto_t *event = json_loads(text, 0, nullptr);
         assert_int_equal(json_integer_value(json_object_get(event, "id")), id);
         found[strlen(found)] = *json_string_value(json_object_get(event, "state"));
     }
@@ -127,5 +126,5 @@ int main(void)
         cmocka_unit_test_setup_teardown(events_wait_for_a_full_disk, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_newer_version_is_refused, set_up, tear_down),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

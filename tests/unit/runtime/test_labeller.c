@@ -95,5 +95,5 @@ int main(void)
         cmocka_unit_test_setup_teardown(skipped_windows_are_counted, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_window_that_holds_nan_gets_no_label, set_up, tear_down),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -6,7 +6,8 @@
 #include <math.h>
 
 enum { BLOCK = 200 };
-static const double RATE_HZ = 20480, BUFFERED_S = 1;
+constexpr double RATE_HZ = 20480;
+constexpr double BUFFERED_S = 1;
 
 /* A device whose blocks arrive up to 5 ms late, and now and then half a second. */
 struct device {
@@ -40,9 +41,8 @@ static void stream(struct device *device, double seconds)
     }
 }
 
-static void a_crystal_error_makes_no_gap_and_times_stay_true(void **state)
+static void a_crystal_error_makes_no_gap_and_times_stay_true(void **)
 {
-    (void)state;
     static const double errors[] = {-0.01, -200e-6, 0, 200e-6, 0.01};
     for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
         struct device device = device_at(RATE_HZ * (1 + errors[i]));
@@ -54,9 +54,8 @@ static void a_crystal_error_makes_no_gap_and_times_stay_true(void **state)
     }
 }
 
-static void a_silent_loss_is_counted(void **state)
+static void a_silent_loss_is_counted(void **)
 {
-    (void)state;
     struct device device = device_at(RATE_HZ);
     stream(&device, 10);
     device.taken_s += 6200 / RATE_HZ;
@@ -65,9 +64,8 @@ static void a_silent_loss_is_counted(void **state)
     assert_true(device.timebase.wrong_rate_hz == 0);
 }
 
-static void a_delay_longer_than_the_buffer_is_an_overflow(void **state)
+static void a_delay_longer_than_the_buffer_is_an_overflow(void **)
 {
-    (void)state;
     struct device device = device_at(RATE_HZ);
     stream(&device, 3);
     device.read_s += 1.1 * BUFFERED_S;
@@ -75,9 +73,8 @@ static void a_delay_longer_than_the_buffer_is_an_overflow(void **state)
     assert_true(device.overflowed);
 }
 
-static void a_wrong_rate_is_measured(void **state)
+static void a_wrong_rate_is_measured(void **)
 {
-    (void)state;
     static const double rates[] = {19000, 25600, 32000};
     for (size_t i = 0; i < sizeof rates / sizeof *rates; i++) {
         struct device device = device_at(rates[i]);
@@ -94,5 +91,5 @@ int main(void)
         cmocka_unit_test(a_delay_longer_than_the_buffer_is_an_overflow),
         cmocka_unit_test(a_wrong_rate_is_measured),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

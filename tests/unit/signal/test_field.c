@@ -5,7 +5,7 @@
 #include <jansson.h>
 #include <string.h>
 
-static const float TOLERANCE = 2e-6F;
+constexpr float TOLERANCE = 2e-6F;
 
 static float pixel(const struct field *field, int i, int j)
 {
@@ -44,10 +44,9 @@ static void check_case(json_t *expected, const float *samples)
     }
 }
 
-static void matches_pyts(void **state)
+static void matches_pyts(void **)
 {
-    (void)state;
-    json_t *stored = json_load_file(SOURCE_DIR "/tests/reference/fields.json", 0, NULL);
+    json_t *stored = json_load_file(SOURCE_DIR "/tests/reference/fields.json", 0, nullptr);
     float samples[400];
     for (size_t i = 0; i < 400; i++)
         samples[i] =
@@ -59,9 +58,8 @@ static void matches_pyts(void **state)
     json_decref(stored);
 }
 
-static void bad_windows_have_no_field(void **state)
+static void bad_windows_have_no_field(void **)
 {
-    (void)state;
     struct field field;
     const float poisons[] = {NAN, INFINITY, -INFINITY};
     for (int size = 20; size <= 37; size += 17) {
@@ -79,9 +77,8 @@ static void bad_windows_have_no_field(void **state)
     }
 }
 
-static void the_unit_does_not_matter(void **state)
+static void the_unit_does_not_matter(void **)
 {
-    (void)state;
     struct encoding encoding = {FIELD_GADF, FIELD_SIGNED, 64, 64, 64};
     float samples[64];
     fill(samples, 64, 1);
@@ -98,9 +95,8 @@ static void the_unit_does_not_matter(void **state)
     }
 }
 
-static void crops_and_flips_move_pixels(void **state)
+static void crops_and_flips_move_pixels(void **)
 {
-    (void)state;
     float samples[64];
     fill(samples, 64, 2);
     struct field whole;
@@ -122,5 +118,5 @@ int main(void)
         cmocka_unit_test(the_unit_does_not_matter),
         cmocka_unit_test(crops_and_flips_move_pixels),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

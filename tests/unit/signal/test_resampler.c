@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum { MOST_SAMPLES = 51200, TO_HZ = 12000 };
-static const double BIAS = 100; /* an IEPE sensor's, beside a signal of 1 */
+constexpr double BIAS = 100; /* an IEPE sensor's, beside a signal of 1 */
 
 static double tone(double frequency_hz, double time_s)
 {
@@ -37,13 +37,12 @@ static double play(struct resampler *resampler, int from_hz, double frequency_hz
     return held;
 }
 
-static void keeps_tones_and_their_time_across_gaps(void **state)
+static void keeps_tones_and_their_time_across_gaps(void **)
 {
-    (void)state;
     const int rates_hz[] = {9001, 12000, 16000, 20480, 48000, 51200};
     static float output[TO_HZ];
     for (size_t r = 0; r < COUNT_OF(rates_hz); r++) {
-        struct resampler *resampler = resampler_create(rates_hz[r], TO_HZ, &(struct bd_error){0});
+        struct resampler *resampler = resampler_create(rates_hz[r], TO_HZ, &(struct bd_error){});
         for (int frequency_hz = 100; frequency_hz < 4000; frequency_hz += 1700) {
             double held = play(resampler, rates_hz[r], frequency_hz, output);
             assert_true(held <= (rates_hz[r] == TO_HZ ? 0 : 0.035 * TO_HZ));
@@ -57,20 +56,18 @@ static void keeps_tones_and_their_time_across_gaps(void **state)
     }
 }
 
-static void does_not_alias(void **state)
+static void does_not_alias(void **)
 {
-    (void)state;
     static float output[TO_HZ];
-    struct resampler *resampler = resampler_create(20480, TO_HZ, &(struct bd_error){0});
+    struct resampler *resampler = resampler_create(20480, TO_HZ, &(struct bd_error){});
     play(resampler, 20480, 6700, output);
     for (int i = 200; i < TO_HZ - 200; i++)
         assert_float_equal(output[i], BIAS, 1e-4);
     resampler_destroy(resampler);
 }
 
-static void refuses_absurd_rates(void **state)
+static void refuses_absurd_rates(void **)
 {
-    (void)state;
     const double rates_hz[] = {0, -12000, NAN, INFINITY, 12, 1e9};
     for (size_t r = 0; r < COUNT_OF(rates_hz); r++) {
         struct bd_error error;
@@ -86,5 +83,5 @@ int main(void)
         cmocka_unit_test(does_not_alias),
         cmocka_unit_test(refuses_absurd_rates),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

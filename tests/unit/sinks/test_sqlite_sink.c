@@ -26,9 +26,8 @@ struct rig {
     struct bd_error error;
 };
 
-static void ignore(enum bd_level level, const char *format, ...)
+static void ignore(enum bd_level, const char *, ...)
 {
-    (void)level, (void)format;
 }
 
 static void start(struct rig *rig)
@@ -52,12 +51,11 @@ static int set_up(void **state)
                         .plugin = dlsym(dlopen(PLUGIN, RTLD_NOW), "bd_plugin"),
                         .clock_s = 1800000000};
     rig->path = memory_format("%s/bearingd.db", mkdtemp(rig->folder));
-    return rig->plugin == NULL;
+    return rig->plugin == nullptr;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+static int remove_entry(const char *path, const struct stat *, int, struct FTW *)
 {
-    (void)status, (void)kind, (void)place;
     return remove(path);
 }
 
@@ -288,7 +286,8 @@ static void a_pinned_reader_cannot_fill_the_disk(void **state)
     rig->settings.max_size = 4000000;
     start(rig);
     sqlite3 *reader = database_open_reader(rig->path, &rig->error);
-    assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT * FROM labels", NULL, NULL, NULL), 0);
+    assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT * FROM labels", nullptr, nullptr, nullptr),
+                     0);
     play(rig, 3 * HOUR_S);
     assert_false(send_alarm_and_flush(rig));
     assert_non_null(strstr(rig->error.text, "a reader has kept a transaction open"));
@@ -306,7 +305,7 @@ static void a_long_lock_costs_bounded_memory_and_no_alarm(void **state)
     start(rig);
     sqlite3 *other;
     assert_int_equal(database_open(rig->path, true, &other, &rig->error), DATABASE_OURS);
-    assert_int_equal(sqlite3_exec(other, "BEGIN IMMEDIATE", NULL, NULL, NULL), 0);
+    assert_int_equal(sqlite3_exec(other, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr), 0);
     char *json = memory_format("{\"state\":\"normal\",\"padding\":\"%0999970d\"}", 0);
     struct bd_message large = {BD_CONDITION, .point = "pump", .json = json,
                                .json_size = strlen(json)};
@@ -352,5 +351,5 @@ int main(void)
         TEST(a_long_lock_costs_bounded_memory_and_no_alarm),
         TEST(a_removed_database_is_made_anew_and_asks_for_every_alarm),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

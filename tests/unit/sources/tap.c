@@ -34,12 +34,12 @@ static bool take_key(const struct slots *slots, const char *word)
 static void *take_settings(const struct bd_setting *table, size_t size, char ***words)
 {
     void *settings = pool_new(&pool, 1, size);
-    struct slots slots = {0};
+    struct slots slots = {};
     slots_add(&slots, table, settings);
     setting_defaults(table, settings, &pool);
     for (; **words && strcmp(**words, "point") != 0; ++*words)
         if (!take_key(&slots, **words))
-            return NULL;
+            return nullptr;
     return settings;
 }
 
@@ -68,7 +68,7 @@ static size_t write_scans(const struct bd_block *block, size_t count)
 
 static bool copy_samples(const struct bd_source_ops *source, void *self, size_t wanted)
 {
-    struct bd_stream stream = {0};
+    struct bd_stream stream = {};
     if (!source->open(self, &stream, channels, channel_count, &error))
         return false;
     describe(&stream);
@@ -92,7 +92,7 @@ static bool run(const struct bd_plugin *plugin, size_t wanted, char **words)
         if (!channels[channel_count++].settings)
             return false;
     }
-    void *self = settings ? plugin->create(&host, settings, &error) : NULL;
+    void *self = settings ? plugin->create(&host, settings, &error) : nullptr;
     if (!self)
         return false;
     bool done = copy_samples(source, self, wanted);
@@ -102,9 +102,9 @@ static bool run(const struct bd_plugin *plugin, size_t wanted, char **words)
 
 int main(int argc, char **argv)
 {
-    void *library = argc > 2 ? dlopen(argv[1], RTLD_NOW) : NULL;
-    const struct bd_plugin *plugin = library ? dlsym(library, "bd_plugin") : NULL;
-    if (plugin && run(plugin, strtoull(argv[2], NULL, 10), argv + 3))
+    void *library = argc > 2 ? dlopen(argv[1], RTLD_NOW) : nullptr;
+    const struct bd_plugin *plugin = library ? dlsym(library, "bd_plugin") : nullptr;
+    if (plugin && run(plugin, strtoull(argv[2], nullptr, 10), argv + 3))
         return EXIT_SUCCESS;
     fprintf(stderr, "%s\n", plugin ? error.text : "usage: tap PLUGIN.so SAMPLES KEY=VALUE...");
     return EXIT_FAILURE;

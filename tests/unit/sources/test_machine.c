@@ -31,37 +31,34 @@ static double strongest_order(void)
     return best_order;
 }
 
-static void each_defect_beats_at_its_frequency(void **state)
+static void each_defect_beats_at_its_frequency(void **)
 {
-    (void)state;
     const double orders[] = {[FAULT_INNER] = 5.4152, [FAULT_OUTER] = 3.5848, [FAULT_BALL] = 4.7134};
     for (enum fault fault = FAULT_INNER; fault <= FAULT_BALL; fault++) {
         struct machine *machine = start(fault, fault);
-        machine_run(machine, samples, NULL, COUNT);
+        machine_run(machine, samples, nullptr, COUNT);
         machine_destroy(machine);
         assert_float_equal(strongest_order(), orders[fault], 0.02);
     }
 }
 
-static void the_seed_alone_decides_the_signal(void **state)
+static void the_seed_alone_decides_the_signal(void **)
 {
-    (void)state;
     struct machine *whole = start(FAULT_BALL, 7), *pieces = start(FAULT_BALL, 7);
     struct machine *another = start(FAULT_BALL, 8);
-    machine_run(whole, samples, NULL, COUNT);
+    machine_run(whole, samples, nullptr, COUNT);
     for (size_t done = 0, size = 1; done < COUNT; done += size, size = size * 7 % 101)
-        machine_run(pieces, other + done, NULL, size < COUNT - done ? size : COUNT - done);
+        machine_run(pieces, other + done, nullptr, size < COUNT - done ? size : COUNT - done);
     assert_memory_equal(samples, other, sizeof samples);
-    machine_run(another, other, NULL, COUNT);
+    machine_run(another, other, nullptr, COUNT);
     assert_memory_not_equal(samples, other, sizeof samples);
     machine_destroy(whole);
     machine_destroy(pieces);
     machine_destroy(another);
 }
 
-static void the_tachometer_follows_a_run_down(void **state)
+static void the_tachometer_follows_a_run_down(void **)
 {
-    (void)state;
     struct machine *machine = start(FAULT_OUTER, 1);
     machine_set_rpm(machine, 0, 1);
     machine_run(machine, samples, other, COUNT);
@@ -82,5 +79,5 @@ int main(void)
         cmocka_unit_test(the_seed_alone_decides_the_signal),
         cmocka_unit_test(the_tachometer_follows_a_run_down),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -7,16 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void numbers_match_strtod(void **state)
+static void numbers_match_strtod(void **)
 {
-    (void)state;
     struct random random = {1};
     for (int trial = 0; trial < 100000; trial++) {
         double truth = random_normal(&random) * pow(10, random_uniform(&random, -12, 19));
         int digits = (int)random_below(&random, 22);
         char text[80];
         snprintf(text, sizeof text, trial % 2 ? "%.*e" : "%+.*f", digits, truth);
-        double expected = strtod(text, NULL), value = NAN;
+        double expected = strtod(text, nullptr), value = NAN;
         char *mark = strchr(text, '.');
         if (mark && trial % 3 == 0)
             *mark = ',';
@@ -26,17 +25,15 @@ static void numbers_match_strtod(void **state)
     }
 }
 
-static void other_text_is_no_number(void **state)
+static void other_text_is_no_number(void **)
 {
-    (void)state;
     const char *const texts[] = {"", "-", ".", "e5", "1e", "1,5", "1.2.3", "0x10", "1 2", "--1"};
     for (size_t t = 0; t < COUNT_OF(texts); t++)
-        assert_false(notation_number(span_of(texts[t]), '.', &(double){0}));
+        assert_false(notation_number(span_of(texts[t]), '.', &(double){}));
 }
 
-static void only_some_numbers_prove_their_mark(void **state)
+static void only_some_numbers_prove_their_mark(void **)
 {
-    (void)state;
     assert_int_equal(notation_proven_mark(span_of("0,500")), ',');
     assert_int_equal(notation_proven_mark(span_of("12.5")), '.');
     assert_int_equal(notation_proven_mark(span_of("1234.567")), '.');
@@ -51,5 +48,5 @@ int main(void)
         cmocka_unit_test(other_text_is_no_number),
         cmocka_unit_test(only_some_numbers_prove_their_mark),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

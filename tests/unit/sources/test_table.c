@@ -2,11 +2,10 @@
 #include "file/table.h"
 #include "scratch.h"
 
-static const char *const required[] = {"file", "rate_hz", NULL};
+static const char *const required[] = {"file", "rate_hz", nullptr};
 
-static void every_spelling_gives_the_same_cells(void **state)
+static void every_spelling_gives_the_same_cells(void **)
 {
-    (void)state;
     const char *const spellings[] = {
         "file,rate_hz,load\na b.wav,12000,0.5\nc.wav,,\n",
         "\ufeffFile;Rate Hz;LOAD\r\na b.wav;12000;0,5\r\nc.wav\r\n",
@@ -35,9 +34,8 @@ static void every_spelling_gives_the_same_cells(void **state)
     }
 }
 
-static void faults_are_named_with_their_line(void **state)
+static void faults_are_named_with_their_line(void **)
 {
-    (void)state;
     const char *const cases[][2] = {
         {"file,speed\na,1\n", "column \"rate_hz\""},
         {"file,rate_hz,File\n", ":1: two columns"},
@@ -51,7 +49,7 @@ static void faults_are_named_with_their_line(void **state)
     for (size_t c = 0; c < COUNT_OF(cases); c++) {
         struct bd_error error;
         struct table *table = table_read(scratch_file(cases[c][0]), required, &error);
-        assert_false(table && table_number(table, 0, "rate_hz", &(double){0}, &error));
+        assert_false(table && table_number(table, 0, "rate_hz", &(double){}, &error));
         assert_mentions(error.text, cases[c][1]);
         table_free(table);
     }
@@ -63,5 +61,5 @@ int main(void)
         cmocka_unit_test(every_spelling_gives_the_same_cells),
         cmocka_unit_test(faults_are_named_with_their_line),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

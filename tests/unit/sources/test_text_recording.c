@@ -54,7 +54,7 @@ static void write_field(FILE *file, char field, size_t row, const struct spellin
     else if (field == 'F')
         snprintf(text, sizeof text, "%d,%d,%d,%.0f", hour, minute, (int)day_s % 60,
                  1e6 * fmod(day_s, 1));
-    char *point = field != '.' && spelling->mark ? strchr(text, '.') : NULL;
+    char *point = field != '.' && spelling->mark ? strchr(text, '.') : nullptr;
     if (point)
         *point = spelling->mark;
     fputs(text, file);
@@ -190,9 +190,8 @@ static const struct spelling refused[] = {
     {.row = "X\n", RATE, .options.channel.mv_per_g = 100, .complaint = "--unit V"},
 };
 
-static void every_spelling_gives_the_same_samples(void **state)
+static void every_spelling_gives_the_same_samples(void **)
 {
-    (void)state;
     for (const struct spelling *spelling = readable; spelling < readable + COUNT_OF(readable);
          spelling++) {
         struct recording_info info;
@@ -212,25 +211,23 @@ static void every_spelling_gives_the_same_samples(void **state)
     }
 }
 
-static void doubt_is_refused_with_its_cause(void **state)
+static void doubt_is_refused_with_its_cause(void **)
 {
-    (void)state;
     for (size_t r = 0; r < COUNT_OF(refused); r++) {
         struct bd_error error = {"it was read"};
-        free(read_spelling(&refused[r], &(struct recording_info){0}, &(size_t){0}, &error));
+        free(read_spelling(&refused[r], &(struct recording_info){}, &(size_t){}, &error));
         assert_mentions(error.text, refused[r].complaint);
     }
 }
 
-static void missing_values_stay_missing(void **state)
+static void missing_values_stay_missing(void **)
 {
-    (void)state;
     struct recording_options options = {.rate_hz = 1000, .channel.channel = "b"};
     struct bd_error error;
     size_t count;
     float *samples = recording_read_all(
         scratch_file("a,b\n5,0.5\n2,NaN\n3,\n1,#N/A\n4,null\n1,-inf\n2,∞\n3,2\n"), &options,
-        &(struct recording_info){0}, &count, &error);
+        &(struct recording_info){}, &count, &error);
     assert_non_null(samples);
     assert_int_equal(count, 8);
     for (size_t i = 0; i < count; i++)
@@ -245,5 +242,5 @@ int main(void)
         cmocka_unit_test(doubt_is_refused_with_its_cause),
         cmocka_unit_test(missing_values_stay_missing),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

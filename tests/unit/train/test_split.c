@@ -59,7 +59,7 @@ static void check_sampler(struct site *site, const struct split *split, struct r
             split->test.items[i].take->samples[k] = NAN;
     struct augmentation wild = {.jitter = 0.5, .colour_db = 6, .noise_share = 0.5, .invert = true};
     struct sampler *sampler = sampler_create(&site->dataset, &split->train, &wild, true);
-    int drawn[CLASSES] = {0};
+    int drawn[CLASSES] = {};
     for (int i = 0; i < 600; i++) {
         float window[WINDOW];
         drawn[sampler_draw(sampler, random, window)->row->class_index]++;
@@ -71,16 +71,15 @@ static void check_sampler(struct site *site, const struct split *split, struct r
     sampler_destroy(sampler);
 }
 
-static void honest_splits_do_not_leak(void **state)
+static void honest_splits_do_not_leak(void **)
 {
-    (void)state;
     for (uint64_t seed = 0; seed < 60; seed++) {
         struct random random = {seed};
         struct site *site = make_site(&random);
         enum split_kind kind = seed % 3;
         struct split split;
         assert_true(split_make(&site->dataset, kind, random_uniform(&random, 0.15, 0.9), seed,
-                               &split, &(struct bd_error){0}));
+                               &split, &(struct bd_error){}));
         assert_true(split.test.count >= CLASSES);
         check_apart(&split, kind);
         check_sampler(site, &split, &random);
@@ -89,14 +88,12 @@ static void honest_splits_do_not_leak(void **state)
     }
 }
 
-static void a_plain_sampler_gives_the_window_as_recorded(void **state)
+static void a_plain_sampler_gives_the_window_as_recorded(void **)
 {
-    (void)state;
     struct random random = {1};
     struct site *site = make_site(&random);
     struct selection one = {&(struct stretch){&site->takes[0], 100, 100 + WINDOW}, 1};
-    struct sampler *sampler =
-        sampler_create(&site->dataset, &one, &(struct augmentation){0}, false);
+    struct sampler *sampler = sampler_create(&site->dataset, &one, &(struct augmentation){}, false);
     float window[WINDOW];
     sampler_draw(sampler, &random, window);
     for (int k = 0; k < WINDOW; k++)
@@ -112,5 +109,5 @@ int main(void)
         cmocka_unit_test(honest_splits_do_not_leak),
         cmocka_unit_test(a_plain_sampler_gives_the_window_as_recorded),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *const optimiser_names[] = {"adam", "adamw", "sgd", NULL};
+const char *const optimiser_names[] = {"adam", "adamw", "sgd", nullptr};
 
 enum {
     MAX_BATCH = 4096,
@@ -19,9 +19,9 @@ enum {
 };
 
 /* PyTorch's defaults for Adam. */
-#define FIRST_DECAY 0.9
-#define SECOND_DECAY 0.999
-#define ADAM_EPSILON 1e-8F
+constexpr double FIRST_DECAY = 0.9;
+constexpr double SECOND_DECAY = 0.999;
+constexpr float ADAM_EPSILON = 1e-8F;
 
 #define FIRST_STATE "optimiser.first"
 #define SECOND_STATE "optimiser.second"
@@ -39,7 +39,7 @@ struct learner {
     struct engine engine;
     struct team *team;
     struct worker *workers;
-    struct norm_pass **norms; /* for each layer, or NULL */
+    struct norm_pass **norms; /* for each layer, or nullptr */
     int at_once;
     int classes;
     float *logits, *logit_gradients;
@@ -94,17 +94,17 @@ struct learner *learner_create(struct model *model, const struct learner_options
                                struct bd_error *error)
 {
     if (!check_options(options, error))
-        return NULL;
+        return nullptr;
     const int batch_size = options->batch_size;
     int threads = options->threads ? options->threads : 1;
     threads = threads < batch_size ? threads : batch_size;
     const struct architecture *net = model->architecture;
     const int at_once = windows_at_once(net, (batch_size + threads - 1) / threads);
     if (!check_memory(net, threads, at_once, error))
-        return NULL;
+        return nullptr;
     struct team *team = team_create(threads, error);
     if (!team)
-        return NULL;
+        return nullptr;
 
     struct learner *self = memory_new(1, sizeof *self);
     self->model = model;
@@ -248,7 +248,7 @@ void learner_forward(struct learner *learner, const struct field *fields, int co
     learner->batch = &batch;
     learner->training = false;
     team_run(learner->team, run_member, learner);
-    learner->batch = NULL;
+    learner->batch = nullptr;
 }
 
 float learner_backward(struct learner *learner, const struct batch *batch)
@@ -256,7 +256,7 @@ float learner_backward(struct learner *learner, const struct batch *batch)
     learner->batch = batch;
     learner->training = true;
     team_run(learner->team, run_member, learner);
-    learner->batch = NULL;
+    learner->batch = nullptr;
     double loss = 0;
     for (int i = 0; i < learner->options.threads; i++)
         loss += learner->workers[i].loss;
@@ -291,7 +291,7 @@ static void update_member(void *context, int member)
         const struct slice slice = slice_of(self, &net->parameters[p], member);
         self->engine.kernels->descend(&update, learner_gradients(self) + slice.offset, slice.count,
                                       self->first + slice.offset,
-                                      self->second ? self->second + slice.offset : NULL,
+                                      self->second ? self->second + slice.offset : nullptr,
                                       self->model->weights + slice.offset);
     }
 }
@@ -341,9 +341,9 @@ void learner_store_state(struct learner *learner)
 
 void learner_drop_state(struct learner *learner)
 {
-    model_set_extra(learner->model, STEPS_STATE, NULL, 0);
-    model_set_extra(learner->model, FIRST_STATE, NULL, 0);
-    model_set_extra(learner->model, SECOND_STATE, NULL, 0);
+    model_set_extra(learner->model, STEPS_STATE, nullptr, 0);
+    model_set_extra(learner->model, FIRST_STATE, nullptr, 0);
+    model_set_extra(learner->model, SECOND_STATE, nullptr, 0);
 }
 
 static bool is_digit(float value)

@@ -13,7 +13,7 @@
 #include "signal/field.h"
 
 enum optimiser { OPTIMISER_ADAM, OPTIMISER_ADAMW, OPTIMISER_SGD };
-extern const char *const optimiser_names[]; /* ends with NULL */
+extern const char *const optimiser_names[]; /* ends with nullptr */
 
 /* Zero is a good value for everything but `batch_size`. */
 struct learner_options {

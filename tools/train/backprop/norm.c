@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define RUNNING_SHARE 0.1F /* of each batch in BatchNorm's running statistics, as in PyTorch */
+constexpr float RUNNING_SHARE =
+    0.1F; /* of each batch in BatchNorm's running statistics, as in PyTorch */
 
 /* What is kept for each channel of each window. With n the normalised input and y = n * weight +
  * bias, the output before the residual is y * GATE, or SimAM of y. */
@@ -124,8 +125,8 @@ struct statistics {
 static void gather_statistics(const struct norm_pass *self, struct span span,
                               struct statistics *out)
 {
-    average(self, span, SUM, NULL, out->means);
-    average(self, span, SQUARES, NULL, out->variances);
+    average(self, span, SUM, nullptr, out->means);
+    average(self, span, SQUARES, nullptr, out->variances);
     for (int c = 0; c < self->channels; c++) {
         double variance = out->variances[c] - out->means[c] * out->means[c];
         out->variances[c] = variance < 0 ? 0 : variance;
@@ -199,8 +200,8 @@ static struct affine affine_of(const struct norm_pass *self, int window)
     bool simam = self->layer->attention == ATTENTION_SPATIAL;
     return (struct affine){.scales = row(self, window, SCALE),
                            .shifts = row(self, window, SHIFT),
-                           .means = simam ? row(self, window, LEVEL) : NULL,
-                           .sharpness = simam ? row(self, window, GATE) : NULL,
+                           .means = simam ? row(self, window, LEVEL) : nullptr,
+                           .sharpness = simam ? row(self, window, GATE) : nullptr,
                            .relu = self->layer->relu};
 }
 
@@ -235,7 +236,7 @@ void norm_forward(struct norm_pass *norm, const struct share *share, const struc
             gather_statistics(norm, (struct span){window, window + 1}, &statistics);
         set_coefficients(norm, window, &statistics);
         struct affine affine = affine_of(norm, window);
-        affine.residual = maps->residuals ? maps->residuals + at : NULL;
+        affine.residual = maps->residuals ? maps->residuals + at : nullptr;
         share->engine.inference->apply(maps->inputs + at, maps->pixels, norm->channels, &affine,
                                        maps->outputs + at);
     }

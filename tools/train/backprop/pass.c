@@ -15,7 +15,7 @@ struct value {
     size_t size; /* floats for one window */
     float *maps;
     uint8_t *picks;  /* of a max pool */
-    float *gradient; /* from its last reader's backward step until its own; else NULL */
+    float *gradient; /* from its last reader's backward step until its own; else nullptr */
 };
 
 struct pass {
@@ -120,8 +120,8 @@ static struct step step_at(const struct pass *self, int index)
 {
     const struct layer *layer = &self->layers[index];
     return (struct step){index, layer, &self->values[index],
-                         layer->input == ABSENT ? NULL : &self->values[layer->input],
-                         layer->other == ABSENT ? NULL : &self->values[layer->other]};
+                         layer->input == ABSENT ? nullptr : &self->values[layer->input],
+                         layer->other == ABSENT ? nullptr : &self->values[layer->other]};
 }
 
 static float *take_buffer(struct pass *self)
@@ -149,7 +149,7 @@ static void open_cleared(struct pass *self, struct value *value)
 static void hand_over(struct value *from, struct value *to)
 {
     to->gradient = from->gradient;
-    from->gradient = NULL;
+    from->gradient = nullptr;
 }
 
 static float *gradient_of(const struct pass *self, int parameter)
@@ -208,8 +208,8 @@ static void backward_convolution(struct pass *self, struct step step)
 
 static struct norm_maps maps_of(struct step step)
 {
-    return (struct norm_maps){step.out->pixels, step.in->maps, step.other ? step.other->maps : NULL,
-                              step.out->maps};
+    return (struct norm_maps){step.out->pixels, step.in->maps,
+                              step.other ? step.other->maps : nullptr, step.out->maps};
 }
 
 static void forward_norm(struct pass *self, struct step step)
@@ -391,6 +391,6 @@ void pass_backward(struct pass *pass, const float *logit_gradient, float *weight
         kinds[pass->layers[i].kind].backward(pass, step_at(pass, i));
         if (pass->values[i].gradient)
             pass->spare[pass->spare_count++] = pass->values[i].gradient;
-        pass->values[i].gradient = NULL;
+        pass->values[i].gradient = nullptr;
     }
 }

@@ -22,7 +22,7 @@ void stem_pass_destroy(struct stem_pass *stem);
 /* Takes the model's present weights, and clears the gradient. */
 void stem_begin(struct stem_pass *stem, const struct backprop_kernels *kernels);
 
-/* One window's maps. A design without the pool has only `whole`, and NULL for `picks`. */
+/* One window's maps. A design without the pool has only `whole`, and nullptr for `picks`. */
 struct stem_maps {
     float *whole, *pooled;
     uint8_t *picks;

@@ -11,7 +11,7 @@ struct team {
     pthread_barrier_t barrier;
     pthread_t *threads;
     int size, numbered;
-    void (*work)(void *context, int member); /* NULL tells the threads to end */
+    void (*work)(void *context, int member); /* nullptr tells the threads to end */
     void *context;
 };
 
@@ -31,28 +31,28 @@ static void *serve(void *argument)
         team->work(team->context, member);
         team_meet(team);
     }
-    return NULL;
+    return nullptr;
 }
 
 struct team *team_create(int size, struct bd_error *error)
 {
     struct team *team = memory_new(1, sizeof *team);
     team->threads = memory_new(size, sizeof *team->threads);
-    pthread_mutex_init(&team->starting, NULL);
+    pthread_mutex_init(&team->starting, nullptr);
     pthread_mutex_lock(&team->starting);
     int problem = 0;
     for (team->size = 1; team->size < size; team->size++) {
-        problem = pthread_create(&team->threads[team->size], NULL, serve, team);
+        problem = pthread_create(&team->threads[team->size], nullptr, serve, team);
         if (problem)
             break;
     }
-    pthread_barrier_init(&team->barrier, NULL, team->size);
+    pthread_barrier_init(&team->barrier, nullptr, team->size);
     pthread_mutex_unlock(&team->starting);
     if (!problem)
         return team;
     bd_explain(error, "cannot start %d training threads: %s", size, strerror(problem));
     team_destroy(team);
-    return NULL;
+    return nullptr;
 }
 
 void team_run(struct team *team, void (*work)(void *context, int member), void *context)
@@ -66,10 +66,10 @@ void team_run(struct team *team, void (*work)(void *context, int member), void *
 
 void team_destroy(struct team *team)
 {
-    team->work = NULL;
+    team->work = nullptr;
     team_meet(team);
     for (int i = 1; i < team->size; i++)
-        pthread_join(team->threads[i], NULL);
+        pthread_join(team->threads[i], nullptr);
     pthread_barrier_destroy(&team->barrier);
     pthread_mutex_destroy(&team->starting);
     free(team->threads);

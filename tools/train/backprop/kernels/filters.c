@@ -5,8 +5,8 @@ enum { MOST_TAPS = TAPS * TAPS };
 
 INLINE floats load_strided(const float *first, size_t stride)
 {
-#define FOUR(lane)                                                                    \
-    first[(lane)*stride], first[((lane) + 1) * stride], first[((lane) + 2) * stride], \
+#define FOUR(lane)                                                                      \
+    first[(lane) * stride], first[((lane) + 1) * stride], first[((lane) + 2) * stride], \
         first[((lane) + 3) * stride]
 #if defined(KERNELS_AVX512)
     return (floats){FOUR(0), FOUR(4), FOUR(8), FOUR(12)};
@@ -138,10 +138,10 @@ INLINE void add_gradient(struct filters filters, int taps, const float *packed, 
                     sums[tap] = FLOATS(first + locate(filters.layout, 0, (size_t)tap * inputs));
             /* From [tap][lane] to [lane][tap], a vector of the result at a time. */
             for_unrolled (int v = 0; v < taps; v++, gradient += LANES) {
-                floats turned;
+                alignas(floats) float turned[LANES];
                 for_unrolled (int lane = 0; lane < LANES; lane++)
                     turned[lane] = sums[(v * LANES + lane) % taps][(v * LANES + lane) / taps];
-                FLOATS(gradient) += turned;
+                FLOATS(gradient) += FLOATS(turned);
             }
         }
     }

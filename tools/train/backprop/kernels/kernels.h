@@ -112,7 +112,7 @@ struct backprop_kernels {
 
     /* Any alignment and count. */
     void (*add_scaled)(float *sum, const float *values, float scale, size_t count);
-    /* `count` is a multiple of GROUP. `second` is NULL for SGD. */
+    /* `count` is a multiple of GROUP. `second` is nullptr for SGD. */
     void (*descend)(const struct update *update, const float *gradient, size_t count, float *first,
                     float *second, float *weights);
 };

@@ -15,7 +15,7 @@ INLINE void sum_pixels(float *a, const float *relu, bool masked, const float *b,
                        int pixels, size_t channels, struct moments sums)
 {
     for (size_t c = 0; c < channels; c += LANES) {
-        floats sum = {0}, products = {0};
+        floats sum = {}, products = {};
         for_unrolled (int pixel = 0; pixel < pixels; pixel++) {
             const size_t item = at + pixel * channels + c;
             floats value = FLOATS(a + item);
@@ -42,7 +42,7 @@ INLINE void sum_map(float *a, const float *relu, bool masked, const float *b, in
 void KERNEL(sum_products)(const float *a, const float *b, int pixels, int channels,
                           struct moments sums)
 {
-    sum_map((float *)a, NULL, false, b, pixels, channels, sums);
+    sum_map((float *)a, nullptr, false, b, pixels, channels, sums);
 }
 
 void KERNEL(mask_and_sum)(float *a, const float *relu, const float *b, int pixels, int channels,
@@ -76,7 +76,7 @@ void KERNEL(simam_backward)(const float *gradient, const float *input, int pixel
         const floats scale = FLOATS(affine->scales + c), mean = FLOATS(affine->means + c);
         const floats offset = FLOATS(affine->shifts + c) - mean;
         const floats sharpness = FLOATS(affine->sharpness + c);
-        floats by_mean = {0}, by_variance = {0};
+        floats by_mean = {}, by_variance = {};
         for (size_t at = c; at < end; at += channels) {
             floats e = FLOATS(input + at) * scale + offset;
             floats gate = sigmoid(sharpness * e * e + 0.5F);
@@ -114,7 +114,7 @@ void KERNEL(pick)(const float *map, int side, int channels, const float *signs, 
             for (int c = 0; c < channels; c += LANES, out += LANES, picks += LANES) {
                 const floats sign = FLOATS(signs + c);
                 floats most = FLOATS(map + rows[0] + columns[0] + c) * sign;
-                ints picked = {0};
+                ints picked = {};
                 for_unrolled (int tap = 1; tap < POOL_TAPS * POOL_TAPS; tap++) {
                     floats value =
                         FLOATS(map + rows[tap / POOL_TAPS] + columns[tap % POOL_TAPS] + c) * sign;

@@ -18,7 +18,7 @@ INLINE void multiply_block(const struct multiplication *product, bool half, int 
     floats sums[NARROW_ROWS][MOST_VECTORS];
     for_unrolled (int r = 0; r < height; r++) {
         for_unrolled (int v = 0; v < vectors; v++) {
-            sums[r][v] = (floats){0};
+            sums[r][v] = (floats){};
             __builtin_prefetch(out + r * out_row + v * LANES, 1);
         }
     }
@@ -30,7 +30,7 @@ INLINE void multiply_block(const struct multiplication *product, bool half, int 
         for_unrolled (int r = 0; r < height; r++) {
             int32_t word;
             memcpy(&word, left + r * left_row, sizeof word);
-            floats item = (floats)(word + (ints){0});
+            floats item = (floats)(word + (ints){});
             for_unrolled (int v = 0; v < vectors; v++) {
                 if (half)
                     sums[r][v] = add_pairs(sums[r][v], item, columns[v]);
@@ -113,6 +113,6 @@ void KERNEL(stack_rows)(bool half, const float *operand, int rows, int columns, 
         for (int v = 0; v < columns / LANES; v++)
             FLOATS(out + v * layout.group) = pair_up(
                 ((const halves *)operand)[v],
-                row + 1 < rows ? ((const halves *)operand)[v + columns / LANES] : (halves){0});
+                row + 1 < rows ? ((const halves *)operand)[v + columns / LANES] : (halves){});
     }
 }

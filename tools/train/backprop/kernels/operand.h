@@ -31,8 +31,8 @@ INLINE floats add_pairs(floats sum, floats a, floats b)
 }
 #else
 #define IS_HALF(half) ((void)(half), false)
-#define to_halves(values) ((halves){0})
-#define pair_up(low, high) ((floats){0})
+#define to_halves(values) ((halves){})
+#define pair_up(low, high) ((floats){})
 #define add_pairs(sum, a, b) (sum)
 #endif
 
@@ -66,6 +66,5 @@ INLINE size_t locate(struct layout layout, size_t depth, size_t column)
     X(make_operand) X(sum_products) X(mask_and_sum) X(blend_gradient) X(simam_backward) \
     X(pick) X(unpick) X(add_scaled) X(descend)
 // clang-format on
-#define DECLARE_BACKPROP_KERNEL(name) \
-    __typeof__(*((struct backprop_kernels *)0)->name) KERNEL(name);
+#define DECLARE_BACKPROP_KERNEL(name) typeof(*((struct backprop_kernels *)0)->name) KERNEL(name);
 BACKPROP_KERNELS(DECLARE_BACKPROP_KERNEL)

@@ -2,7 +2,7 @@
 
 extern const struct backprop_kernels backprop_portable, backprop_avx2, backprop_avx512;
 
-_Alignas(64) const float blend_zeros[MAX_CHANNELS] = {0};
+alignas(64) const float blend_zeros[MAX_CHANNELS] = {};
 
 struct engine engine_select(enum classifier_isa most, bool exact)
 {

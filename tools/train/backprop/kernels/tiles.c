@@ -74,7 +74,7 @@ INLINE void spread_tiles(const float *maps, int side, int channels, struct run r
             ahead = fetch_ahead(ahead);
             floats rows[SPAN][SPAN];
             for_unrolled (int i = 0; i < size; i++) {
-                floats row[SPAN] = {0};
+                floats row[SPAN] = {};
                 if (inside(at.y + i - border, side)) {
                     for_unrolled (int j = 0; j < size; j++)
                         row[j] = FLOATS(in + (i - border) * line + offsets[j]) * counts[j];

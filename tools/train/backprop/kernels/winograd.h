@@ -9,15 +9,15 @@
 
 enum { TAPS = 3, SPAN = TILE_SIDE + TAPS - 1 };
 
-#define NEAR 0.625F
-#define FAR 1.5F
-#define NEAR2 (NEAR * NEAR)
-#define FAR2 (FAR * FAR)
+constexpr float NEAR = 0.625F;
+constexpr float FAR = 1.5F;
+constexpr float NEAR2 = (NEAR * NEAR);
+constexpr float FAR2 = (FAR * FAR);
 
 /* One over the product of each point's distances from the others. */
-#define ZERO_GAIN (1 / (NEAR2 * FAR2))
-#define NEAR_GAIN (1 / (2 * NEAR2 * (NEAR2 - FAR2)))
-#define FAR_GAIN (1 / (2 * FAR2 * (FAR2 - NEAR2)))
+constexpr float ZERO_GAIN = (1 / (NEAR2 * FAR2));
+constexpr float NEAR_GAIN = (1 / (2 * NEAR2 * (NEAR2 - FAR2)));
+constexpr float FAR_GAIN = (1 / (2 * FAR2 * (FAR2 - NEAR2)));
 
 /* Each reads its line with a stride of `in_step` vectors, and writes a contiguous one. */
 
