@@ -29,6 +29,18 @@ bare_debian() {
     cp /etc/hosts /etc/resolv.conf "$1/etc/"
 }
 
+# give_toolchain FOLDER: adds GCC 16 and CMake 4.4, which Debian 12 lacks, from conda-forge.
+give_toolchain() {
+    tools=$work/toolchain
+    [ -x "$tools/bin/cmake" ] || micromamba create --yes --quiet --prefix "$tools" \
+        --override-channels --channel conda-forge gcc_impl_linux-64=16 cmake=4.4
+    mkdir -p "$1$work"
+    cp -al "$tools" "$1$work/"
+    ln -s "$tools/bin/cmake" "$tools/bin/cpack" "$tools/bin/ctest" "$1/usr/local/bin/"
+    printf '#!/bin/sh\nexec %s --sysroot=/ "$@"\n' "$tools/bin/x86_64-conda-linux-gnu-gcc" |
+        install /dev/stdin "$1/usr/local/bin/cc"
+}
+
 # inside FOLDER COMMAND...: runs it there. No mount or process outlives it.
 inside() {
     # shellcheck disable=SC2016
@@ -38,5 +50,5 @@ inside() {
         mount -t sysfs -o ro sysfs "$0/sys"
         mount -t devpts -o newinstance,ptmxmode=666 devpts "$0/dev/pts"
         mount -t tmpfs tmpfs "$0/dev/shm"
-        exec chroot "$0" env HOME=/root PATH=/usr/sbin:/usr/bin "$@"' "$@"
+        exec chroot "$0" env HOME=/root PATH=/usr/local/bin:/usr/sbin:/usr/bin "$@"' "$@"
 }

@@ -1,4 +1,5 @@
 """What `cmake --install` and the package put on a computer. tests/install has the longer checks."""
+import os
 import json
 import subprocess
 
@@ -46,7 +47,7 @@ def test_a_plugin_built_outside_the_tree_hears_the_installed_model(prefix, tmp_p
     (tmp_path / "printer.c").write_text(PLUGIN)
     output("sh", "-ec", 'eval cc -std=c11 -shared -fPIC printer.c "$(pkgconf --cflags bearingd)" '
            '-o "$(pkgconf --variable=plugindir bearingd)/printer.so"', cwd=tmp_path,
-           env={"PATH": "/usr/bin", "PKG_CONFIG_PATH": prefix / "share/pkgconfig"})
+           env={"PATH": os.environ["PATH"], "PKG_CONFIG_PATH": prefix / "share/pkgconfig"})
     output(prefix / "bin/bearing-iiosim", "--fault", "outer", "--seconds", "1",
            "--write", tmp_path / "outer.wav")
     (tmp_path / "plant.yaml").write_text("""

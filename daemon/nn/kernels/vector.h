@@ -109,7 +109,7 @@ INLINE void store_item(void *items, size_t at, [[maybe_unused]] bool halves, flo
 
 /*
  * Adds to each lane of `sum` the dot product of that lane's quads in `row` and `column`. For words
- * and bytes its bits are integers. Given casts and intrinsics, GCC 12 spills the sums at each step.
+ * and bytes its bits are integers. Given casts and intrinsics, GCC 16 spills the sums at each step.
  */
 INLINE floats add_products(enum number number, floats sum, ints row, ints column)
 {
