@@ -4,6 +4,7 @@
 #include "signal/resampler.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -20,6 +21,23 @@ struct tally {
  * field. */
 struct flat_run {
     uint64_t first, end;
+};
+
+struct window {
+    uint64_t start;
+    struct classifier_result result;
+    float log_probabilities[MAX_CLASSES];
+};
+
+enum { BATCH_WINDOWS = 16 };
+
+/* Windows that a team classifies in any order, and that are then labelled in theirs. */
+struct batch {
+    const struct labeller *labeller;
+    const struct labelling *how;
+    size_t count;
+    atomic_size_t taken;
+    struct window *windows;
 };
 
 struct labeller {
@@ -155,11 +173,11 @@ static void count_vote(struct labeller *labeller, const struct classifier_result
         tally->log_probability[i] += fmaxf(result->log_probabilities[i], LEAST_LOG_PROBABILITY);
 }
 
-static void send_label(struct labeller *labeller, const struct classifier_result *result,
-                       bool known)
+static void send_label(struct labeller *labeller, const struct window *window, bool known)
 {
+    const struct classifier_result *result = &window->result;
     const struct model *model = labeller->network->model;
-    uint64_t end = labeller->next_window + (uint64_t)model->encoding.window;
+    uint64_t end = window->start + (uint64_t)model->encoding.window;
     double ago_s = (double)labeller->run.end / labeller->rate_hz - (double)end / model->rate_hz;
     struct envelope envelope = outbox_envelope(labeller->outbox, BD_LABEL);
     envelope.moment.offset_s -= ago_s;
@@ -177,22 +195,46 @@ static void send_label(struct labeller *labeller, const struct classifier_result
                   known ? model->classes[result->class_index].name : "unknown", result->confidence);
 }
 
-/* False for a window that is not finite, which gets no label. */
-static bool classify(struct labeller *labeller, const struct labelling *how)
+static void classify_share(void *context, int member)
 {
-    const float *window = labeller->samples + (labeller->next_window - labeller->first);
-    struct classifier_result result =
-        classifier_run(labeller->network->workspaces[how->worker], window);
-    if (result.valid) {
-        count_vote(labeller, &result);
-        send_label(labeller, &result, result.fits && !how->distrusted);
+    struct batch *batch = context;
+    const struct labeller *labeller = batch->labeller;
+    const struct loaded_model *network = labeller->network;
+    for (size_t i = batch->taken++; i < batch->count; i = batch->taken++) {
+        struct window *window = &batch->windows[i];
+        window->result = classifier_run(network->workspaces[batch->how->first_workspace + member],
+                                        labeller->samples + (window->start - labeller->first));
+        if (window->result.valid)
+            window->result.log_probabilities =
+                memcpy(window->log_probabilities, window->result.log_probabilities,
+                       network->model->class_count * sizeof(float));
     }
-    return result.valid;
+}
+
+/* Empties the batch. A window that is not finite gets no label. */
+static void label_batch(struct labeller *labeller, struct batch *batch)
+{
+    if (batch->how->team && batch->count > 1)
+        team_run(batch->how->team, classify_share, batch);
+    else
+        classify_share(batch, 0);
+    for (size_t i = 0; i < batch->count; i++) {
+        const struct window *window = &batch->windows[i];
+        if (window->result.valid) {
+            count_vote(labeller, &window->result);
+            send_label(labeller, window, window->result.fits && !batch->how->distrusted);
+        } else {
+            labeller->counts->skipped++;
+        }
+    }
+    batch->count = batch->taken = 0;
 }
 
 void labeller_run(struct labeller *labeller, const struct labelling *how)
 {
     const struct model *model = labeller->network->model;
+    struct window windows[BATCH_WINDOWS];
+    struct batch batch = {.labeller = labeller, .how = how, .windows = windows};
     for (; labeller->next_window + (uint64_t)model->encoding.window <=
            labeller->first + labeller->count;
          labeller->next_window += (uint64_t)model->step) {
@@ -201,9 +243,14 @@ void labeller_run(struct labeller *labeller, const struct labelling *how)
         labeller->credit += how->share;
         bool afforded = labeller->credit >= 1;
         labeller->credit -= afforded;
-        if (next_window_is_flat(labeller) || !afforded || !classify(labeller, how))
+        if (next_window_is_flat(labeller) || !afforded)
             labeller->counts->skipped++;
+        else
+            windows[batch.count++].start = labeller->next_window;
+        if (batch.count == BATCH_WINDOWS)
+            label_batch(labeller, &batch);
     }
+    label_batch(labeller, &batch);
 
     size_t spent = MIN(labeller->next_window - labeller->first, labeller->count);
     labeller->first += spent;

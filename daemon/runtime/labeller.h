@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/team.h"
 #include "diagnosis/monitor.h"
 #include "runtime/loaded_model.h"
 #include "runtime/outbox.h"
@@ -12,9 +13,10 @@ struct labeller;
 
 /* How the waiting windows are to be treated. */
 struct labelling {
-    size_t worker;
-    double share;    /* of the windows to classify, evenly spread; the rest are skipped */
-    bool distrusted; /* the sensor is at fault, so no label may be other than `unknown` */
+    struct team *team;      /* shares out the windows; or nullptr */
+    size_t first_workspace; /* that of its member 0 */
+    double share;           /* of the windows to classify, evenly spread; the rest are skipped */
+    bool distrusted;        /* the sensor is at fault, so no label may be other than `unknown` */
 };
 
 struct window_counts {

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-struct loaded_model *loaded_model_create(const char *name, size_t worker_count,
+struct loaded_model *loaded_model_create(const char *name, size_t workspace_count,
                                          struct bd_error *error)
 {
     struct loaded_model *network = memory_new(1, sizeof *network);
@@ -16,9 +16,9 @@ struct loaded_model *loaded_model_create(const char *name, size_t worker_count,
         loaded_model_destroy(network);
         return nullptr;
     }
-    network->worker_count = worker_count;
-    network->workspaces = memory_new(worker_count, sizeof(struct classifier_workspace *));
-    for (size_t i = 0; i < worker_count; i++)
+    network->workspace_count = workspace_count;
+    network->workspaces = memory_new(workspace_count, sizeof(struct classifier_workspace *));
+    for (size_t i = 0; i < workspace_count; i++)
         network->workspaces[i] = classifier_workspace_create(network->classifier);
     for (int i = 0; i < network->model->class_count; i++) {
         json_auto_t *text = json_string(network->model->classes[i].name);
@@ -29,7 +29,7 @@ struct loaded_model *loaded_model_create(const char *name, size_t worker_count,
 
 void loaded_model_destroy(struct loaded_model *network)
 {
-    for (size_t i = 0; i < network->worker_count; i++)
+    for (size_t i = 0; i < network->workspace_count; i++)
         classifier_workspace_destroy(network->workspaces[i]);
     for (size_t i = 0; i < MAX_CLASSES; i++)
         free(network->quoted_classes[i]);

@@ -1,4 +1,4 @@
-/* A model ready to run: shared by the points that name it, with working memory for each worker. */
+/* A model ready to run: shared by the points that name it, with working memory for each thread. */
 #pragma once
 
 #include "nn/classifier.h"
@@ -9,10 +9,10 @@ struct loaded_model {
     struct model *model;
     struct classifier *classifier;
     struct classifier_workspace **workspaces;
-    size_t worker_count;
+    size_t workspace_count;
     char *quoted_classes[MAX_CLASSES]; /* as JSON strings */
 };
 
-struct loaded_model *loaded_model_create(const char *name, size_t worker_count,
+struct loaded_model *loaded_model_create(const char *name, size_t workspace_count,
                                          struct bd_error *error);
 void loaded_model_destroy(struct loaded_model *network);

@@ -312,7 +312,8 @@ bool point_step(struct point *point, const struct worker_tools *tools)
     struct ring *ring = point->feed->ring;
     const struct chunk *chunk = ring_peek(ring);
     double now_s = clock_monotonic_s();
-    point->labelling.worker = tools->index;
+    point->labelling.team = tools->team;
+    point->labelling.first_workspace = tools->first_workspace;
     if (!chunk)
         return watch_silence(point, now_s, tools);
     if (!chunk->live && publisher_is_behind(point->outbox.publisher))

@@ -10,7 +10,8 @@
 
 /* What a worker thread brings along. */
 struct worker_tools {
-    size_t index;
+    struct team *team;
+    size_t first_workspace;
     struct monitor_scratch *scratch;
 };
 

@@ -79,7 +79,8 @@ static bool load_networks(struct assembly *next, const struct plugin_config *sou
          point < source->points + source->point_count; point++) {
         if (!point->model || find_network(next, point->model))
             continue;
-        struct loaded_model *network = loaded_model_create(point->model, next->worker_count, error);
+        struct loaded_model *network = loaded_model_create(
+            point->model, next->staffing.workers * next->staffing.team_size, error);
         if (!network)
             return point->place && error_within(error, "%s", point->place);
         next->networks[next->network_count++] = network;
@@ -105,7 +106,7 @@ static bool prepare(struct assembly *next, struct config *config, const struct a
     *next = (struct assembly){.config = config_retain(config)};
     for (size_t i = 0; i < config->source_count; i++)
         next->point_count += config->sources[i].point_count;
-    next->worker_count = MIN((size_t)config->workers, next->point_count);
+    next->staffing = workers_staffing((size_t)config->workers, next->point_count);
     next->networks = memory_new(next->point_count, sizeof(struct loaded_model *));
     next->sources = memory_new(config->source_count, sizeof(struct source *));
     next->points = memory_new(next->point_count, sizeof(struct point *));
@@ -167,9 +168,8 @@ static void end_orphaned_alarms(struct runtime *runtime)
 static void start_workers(struct runtime *runtime)
 {
     const struct assembly *assembly = &runtime->assembly;
-    runtime->workers =
-        workers_start(assembly->worker_count, assembly->points, assembly->point_count,
-                      &runtime->site.publisher, &runtime->bell);
+    runtime->workers = workers_start(assembly->staffing, assembly->points, assembly->point_count,
+                                     &runtime->site.publisher, &runtime->bell);
 }
 
 static void switch_to(struct runtime *runtime, const struct assembly *next,

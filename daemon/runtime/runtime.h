@@ -14,7 +14,8 @@ struct assembly {
     size_t network_count;
     struct source **sources; /* one for each of the configuration's */
     struct point **points;
-    size_t point_count, worker_count;
+    size_t point_count;
+    struct staffing staffing;
 };
 
 struct runtime {

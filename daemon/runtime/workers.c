@@ -5,12 +5,15 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* How soon a silent point is noticed, and a replay goes on once the sinks have caught up. */
 constexpr double IDLE_S = 0.1;
 constexpr double HELD_BACK_S = 0.002;
 /* A busy worker wakes the sinks this often, and an idle one at once. */
 constexpr double WAKE_SINKS_S = 0.001;
+/* A turn has about ten windows, too few for more threads. */
+constexpr size_t LARGEST_TEAM = 4;
 
 struct worker {
     struct workers *all;
@@ -82,9 +85,16 @@ static void *work(void *argument)
     return nullptr;
 }
 
-struct workers *workers_start(size_t count, struct point *const *points, size_t point_count,
-                              struct publisher *publisher, struct bell *bell)
+struct staffing workers_staffing(size_t threads, size_t point_count)
 {
+    size_t workers = MIN(threads, point_count);
+    return (struct staffing){workers, workers ? MIN(threads / workers, LARGEST_TEAM) : 1};
+}
+
+struct workers *workers_start(struct staffing staffing, struct point *const *points,
+                              size_t point_count, struct publisher *publisher, struct bell *bell)
+{
+    const size_t count = staffing.workers;
     struct workers *all = memory_new(1, sizeof *all + count * sizeof(struct worker));
     all->points = points;
     all->point_count = point_count;
@@ -94,7 +104,9 @@ struct workers *workers_start(size_t count, struct point *const *points, size_t 
     for (size_t i = 0; i < count; i++) {
         struct worker *worker = &all->each[i];
         worker->all = all;
-        worker->tools = (struct worker_tools){.index = i, .scratch = monitor_scratch_create()};
+        worker->tools = (struct worker_tools){.team = team_create((int)staffing.team_size),
+                                              .first_workspace = i * staffing.team_size,
+                                              .scratch = monitor_scratch_create()};
         thread_start(&worker->thread, "worker", work, worker);
     }
     return all;
@@ -109,6 +121,7 @@ void workers_stop(struct workers *workers)
     bell_ring(workers->bell, (int)workers->count);
     for (size_t i = 0; i < workers->count; i++) {
         thread_stop(&workers->each[i].thread, workers->bell);
+        team_destroy(workers->each[i].tools.team);
         monitor_scratch_destroy(workers->each[i].tools.scratch);
     }
     free(workers);

@@ -7,9 +7,17 @@
 
 struct workers;
 
+/* Each worker leads a team, itself included, which shares out the windows of the point in hand. */
+struct staffing {
+    size_t workers, team_size;
+};
+
+/* Threads become helpers only where there are more of them than points. */
+struct staffing workers_staffing(size_t threads, size_t point_count);
+
 /* `points` must stay as it is until they stop. With nothing to do, they sleep on `bell`. */
-struct workers *workers_start(size_t count, struct point *const *points, size_t point_count,
-                              struct publisher *publisher, struct bell *bell);
+struct workers *workers_start(struct staffing staffing, struct point *const *points,
+                              size_t point_count, struct publisher *publisher, struct bell *bell);
 
 /* Takes nullptr too. */
 void workers_stop(struct workers *workers);

@@ -1,5 +1,5 @@
-bearingd_library(backprop SOURCES convolution.c kernels/select.c learner.c norm.c pass.c stem.c team.c
-                 LINK model kernels Threads::Threads)
+bearingd_library(backprop SOURCES convolution.c kernels/select.c learner.c norm.c pass.c stem.c
+                 LINK model kernels)
 target_compile_options(backprop PRIVATE -fopenmp-simd)
 
 # The kernels, once for each instruction set that the classifier's are built for.

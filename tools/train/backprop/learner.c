@@ -102,16 +102,13 @@ struct learner *learner_create(struct model *model, const struct learner_options
     const int at_once = windows_at_once(net, (batch_size + threads - 1) / threads);
     if (!check_memory(net, threads, at_once, error))
         return nullptr;
-    struct team *team = team_create(threads, error);
-    if (!team)
-        return nullptr;
 
     struct learner *self = memory_new(1, sizeof *self);
     self->model = model;
     self->options = *options;
     self->options.threads = threads;
     self->engine = engine_select(options->isa, options->exact);
-    self->team = team;
+    self->team = team_create(threads);
     self->classes = net->design.classes;
     self->logits = memory_new((size_t)batch_size * self->classes, sizeof(float));
     self->logit_gradients = memory_new((size_t)batch_size * self->classes, sizeof(float));

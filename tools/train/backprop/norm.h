@@ -9,7 +9,7 @@
 #pragma once
 
 #include "backprop/kernels/kernels.h"
-#include "backprop/team.h"
+#include "base/team.h"
 #include "nn/model.h"
 
 /* One thread's windows of a batch. */

@@ -1,11 +1,9 @@
 /* A fixed set of threads that all run one function. The thread that calls is member 0. */
 #pragma once
 
-#include <bearingd/plugin.h>
-
 struct team;
 
-struct team *team_create(int size, struct bd_error *error);
+struct team *team_create(int size);
 void team_destroy(struct team *team);
 
 /* Returns when every member has. */
