@@ -22,6 +22,8 @@ bare_debian() {
         mkdir -p "$work"
         rm -rf --one-file-system "$work/bare.part"
         debootstrap --variant=minbase bookworm "$work/bare.part"
+        echo "deb http://deb.debian.org/debian-security bookworm-security main" \
+            >>"$work/bare.part/etc/apt/sources.list"
         mv "$work/bare.part" "$work/bare"
     fi
     rm -rf --one-file-system "$1"
@@ -30,14 +32,18 @@ bare_debian() {
 }
 
 # give_toolchain FOLDER: adds GCC 16 and CMake 4.4, which Debian 12 lacks, from conda-forge.
+# They are kept apart, or the linker would take CMake's libraries for Debian's.
 give_toolchain() {
     tools=$work/toolchain
-    [ -x "$tools/bin/cmake" ] || micromamba create --yes --quiet --prefix "$tools" \
-        --override-channels --channel conda-forge gcc_impl_linux-64=16 cmake=4.4
+    for package in gcc_impl_linux-64=16 cmake=4.4; do
+        prefix=$tools/${package%%[_=]*}
+        [ -d "$prefix/bin" ] || micromamba create --yes --quiet --prefix "$prefix" \
+            --override-channels --channel conda-forge "$package"
+    done
     mkdir -p "$1$work"
     cp -al "$tools" "$1$work/"
-    ln -s "$tools/bin/cmake" "$tools/bin/cpack" "$tools/bin/ctest" "$1/usr/local/bin/"
-    printf '#!/bin/sh\nexec %s --sysroot=/ "$@"\n' "$tools/bin/x86_64-conda-linux-gnu-gcc" |
+    ln -s "$tools"/cmake/bin/cmake "$tools"/cmake/bin/cpack "$tools"/cmake/bin/ctest "$1/usr/local/bin/"
+    printf '#!/bin/sh\nexec %s --sysroot=/ "$@"\n' "$tools/gcc/bin/x86_64-conda-linux-gnu-gcc" |
         install /dev/stdin "$1/usr/local/bin/cc"
 }
 
