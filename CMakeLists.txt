@@ -28,6 +28,7 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${BEARINGD_WERROR})
 add_compile_definitions(_GNU_SOURCE BEARINGD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-truncation -Wstrict-prototypes
                     -Wmissing-prototypes -fstack-protector-strong -fno-math-errno)
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>) # `omp simd` is only a hint
 add_link_options(-Wl,--as-needed -Wl,-z,relro)
 if(BEARINGD_SANITIZE)
     add_compile_options(-fsanitize=${BEARINGD_SANITIZE} -fno-sanitize-recover=all -g1)
