@@ -24,6 +24,7 @@ set(CMAKE_C_FLAGS_RELEASE "-O2")
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_SKIP_RPATH ON) # CMake would pad it with an empty entry, which means the current folder
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${BEARINGD_WERROR})
 add_compile_definitions(_GNU_SOURCE BEARINGD_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-truncation -Wstrict-prototypes
