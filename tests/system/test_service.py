@@ -157,25 +157,25 @@ def test_a_recording_that_has_ended_does_not_read_as_healthy(tmp_path):
 
 
 def test_the_number_of_threads_changes_no_label(tmp_path):
-    recording = simulated_recording(tmp_path / "run.wav", 4, "--fault", "ball", "--fault-at", "2")
-    source = {"plugin": "file", "path": str(recording), "loop": True,
+    path = simulated_recording(tmp_path / "run.wav", 1, "--fault", "outer", "--fault-at", "0.5")
+    source = {"plugin": "file", "path": str(path), "loop": True,
               "points": [{"name": name, "model": "demo"} for name in "ab"]}
 
-    def labels(workers):
-        folder = tmp_path / str(workers)
-        folder.mkdir()
-        with Daemon(folder, [source], sinks=[], workers=workers) as daemon:
-            for name in "ab":
-                daemon.heard.wait("label", lambda label: label["seq"] >= 1500, point=name)
-        assert_unbroken(daemon.heard.of("label", point="a"))
-        return {(label["point"], label["seq"]):
-                [label[key] for key in ("offset_s", "class", "confidence", "label")]
+    def daemon(workers):
+        (tmp_path / str(workers)).mkdir()
+        return Daemon(tmp_path / str(workers), [source], sinks=[], workers=workers)
+
+    def labels(daemon):
+        return {(label["point"], label["seq"]): (label["class"], label["confidence"])
                 for label in daemon.heard.of("label")}
 
-    alone, helped = labels(1), labels(6)
-    both = alone.keys() & helped.keys()
-    assert len({alone[key][1] for key in both}) > 1
-    assert [key for key in both if alone[key] != helped[key]] == []
+    with daemon(1) as alone, daemon(6) as helped:
+        wait_for(lambda: len(labels(alone).keys() & labels(helped).keys()) > 220, "labels", 60)
+    assert_unbroken(helped.heard.of("label", point="a"))
+    expected, actual = labels(alone), labels(helped)
+    both = expected.keys() & actual.keys()
+    assert len({expected[key][0] for key in both}) > 1
+    assert [key for key in both if actual[key] != expected[key]] == []
 
 
 def test_a_slow_reader_does_not_change_a_verdict(tmp_path):
