@@ -246,7 +246,7 @@ void labeller_run(struct labeller *labeller, const struct labelling *how)
         if (next_window_is_flat(labeller) || !afforded)
             labeller->counts->skipped++;
         else
-            windows[batch.count++].start = labeller->next_window;
+            windows[batch.count++] = (struct window){.start = labeller->next_window};
         if (batch.count == BATCH_WINDOWS)
             label_batch(labeller, &batch);
     }
