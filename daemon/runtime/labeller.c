@@ -214,7 +214,7 @@ static void classify_share(void *context, int member)
 /* Empties the batch. A window that is not finite gets no label. */
 static void label_batch(struct labeller *labeller, struct batch *batch)
 {
-    if (batch->how->team && batch->count > 1)
+    if (batch->count > 1)
         team_run(batch->how->team, classify_share, batch);
     else
         classify_share(batch, 0);

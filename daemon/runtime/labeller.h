@@ -13,7 +13,7 @@ struct labeller;
 
 /* How the waiting windows are to be treated. */
 struct labelling {
-    struct team *team;      /* shares out the windows; or nullptr */
+    struct team *team;      /* shares out the windows */
     size_t first_workspace; /* that of its member 0 */
     double share;           /* of the windows to classify, evenly spread; the rest are skipped */
     bool distrusted;        /* the sensor is at fault, so no label may be other than `unknown` */

@@ -7,7 +7,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { WINDOW = 400, STEP = 200, LONGEST_PUSH = 3000 };
+enum { WINDOW = 400, STEP = 200, LONGEST_PUSH = 3000, THREADS = 2 };
 
 struct bench {
     struct loaded_model *model;
@@ -15,6 +15,7 @@ struct bench {
     struct outbox outbox;
     struct window_counts counts;
     struct labeller *labeller;
+    struct team *team;
     struct random random;
 };
 
@@ -22,9 +23,10 @@ static int set_up(void **state)
 {
     struct bench *bench = *state = memory_new(1, sizeof *bench);
     struct bd_error error;
-    bench->model = loaded_model_create(SOURCE_DIR "/etc/models/demo.safetensors", 1, &error);
+    bench->model = loaded_model_create(SOURCE_DIR "/etc/models/demo.safetensors", THREADS, &error);
     if (!bench->model)
         return 1;
+    bench->team = team_create(THREADS);
     bench->outbox.publisher = &bench->publisher;
     bench->labeller = labeller_create(bench->model, bench->model->model->rate_hz, &bench->outbox,
                                       &bench->counts, &error);
@@ -35,6 +37,7 @@ static int tear_down(void **state)
 {
     struct bench *bench = *state;
     labeller_destroy(bench->labeller);
+    team_destroy(bench->team);
     loaded_model_destroy(bench->model);
     free(bench);
     return 0;
@@ -49,7 +52,7 @@ static void play(struct bench *bench, size_t count, double share)
         for (size_t i = 0; i < piece; i++)
             samples[i] = random_normal(&bench->random);
         labeller_push(bench->labeller, samples, piece);
-        labeller_run(bench->labeller, &(struct labelling){.share = share});
+        labeller_run(bench->labeller, &(struct labelling){.team = bench->team, .share = share});
     }
 }
 
@@ -60,7 +63,7 @@ static void no_window_spans_a_gap(void **state)
     for (int stretch = 0; stretch < 40; stretch++) {
         size_t count = random_below(&bench->random, 2000);
         play(bench, count, 1);
-        labeller_finish(bench->labeller, &(struct labelling){.share = 1});
+        labeller_finish(bench->labeller, &(struct labelling){.team = bench->team, .share = 1});
         expected += count < WINDOW ? 0 : (count - WINDOW) / STEP + 1;
         assert_int_equal(bench->outbox.seq[BD_LABEL], expected);
     }
