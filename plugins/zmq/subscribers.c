@@ -43,7 +43,7 @@ struct subscribers *subscribers_create(const struct bd_host *host, void *context
                                  .connections = memory_new(most, sizeof *self->connections)};
     int events = ZMQ_EVENT_LISTENING | ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_DISCONNECTED;
     /* ZeroMQ's own thread would wait for a full monitor, so this one has no high-water mark. */
-    if (zmq_setsockopt(self->monitor, ZMQ_RCVHWM, &(int){}, sizeof(int)) ||
+    if (zmq_setsockopt(self->monitor, ZMQ_RCVHWM, &(int){0}, sizeof(int)) ||
         zmq_socket_monitor(socket, monitor_address, events) ||
         zmq_connect(self->monitor, monitor_address)) {
         bd_explain(error, "cannot watch subscribers: %s", zmq_strerror(errno));

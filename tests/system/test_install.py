@@ -1,6 +1,6 @@
 """What `cmake --install` and the package put on a computer. tests/install has the longer checks."""
-import os
 import json
+import os
 import subprocess
 
 import pytest

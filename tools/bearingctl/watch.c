@@ -178,7 +178,7 @@ static enum exit_code run(const void *given, char *const *operands, struct bd_er
     void *context = zmq_ctx_new();
     void *socket = zmq_socket(context, ZMQ_SUB);
     zmq_setsockopt(socket, ZMQ_RCVTIMEO, &(int){POLL_MS}, sizeof(int));
-    zmq_setsockopt(socket, ZMQ_LINGER, &(int){}, sizeof(int));
+    zmq_setsockopt(socket, ZMQ_LINGER, &(int){0}, sizeof(int));
     zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &(int64_t){MOST_MESSAGE_BYTES}, sizeof(int64_t));
     static const char *const topics[] = {"condition/", "alarm/", "status/", "capture/", "label/"};
     for (size_t i = 0; i < COUNT_OF(topics) - !(options->json || options->labels); i++)
